@@ -47,7 +47,7 @@ def label_clip(path: Path) -> dict[int, Face]:
     """The largest face, by frame number."""
     with av.open(path) as container:
         stride = max(1, round(container.streams.video[0].average_rate / LABELS_PER_SECOND))
-        frames = [frame.to_ndarray(format="gray") for frame in container.decode(video=0)][::stride]
+        frames = [frame.to_ndarray(format="gray").copy() for frame in container.decode(video=0)][::stride]
     faces = {n: found[0] for n, frame in enumerate(frames) if (found := detect(frame))}
     if not faces:
         return {}

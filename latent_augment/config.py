@@ -1,0 +1,29 @@
+"""What a model file says about its architecture, and the constants that every part agrees on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DEFAULT_STEPS = (0.5, 4.0)
+MAX_STEPS = 64.0
+
+# One step displaces the object by this much (RMS, as a share of its size). It turns a face by about 4 degrees.
+STEP_DISPLACEMENT = 0.013
+
+VIEW_SIZE = 64  # pixels across the view of an object that the nets see
+FIELD_SIZE = 32  # cells across a displacement field
+GENERATOR_NOISE = 4  # numbers in Stage III's noise input
+
+Recipe = Literal["warp", "paper"]
+LATENTS: dict[Recipe, int] = {"warp": 16, "paper": 1024}
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    recipe: Recipe = "warp"
+    latents: int = LATENTS["warp"]
+    has_locator: bool = True  # without one, the object is the whole picture
+
+    @property
+    def context(self) -> float:
+        """The side of the window that moves, in object sizes."""
+        return 2.0 if self.has_locator else 1.25

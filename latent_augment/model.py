@@ -1,0 +1,138 @@
+"""The stages together: pictures and a draw in, a warp out. Nothing here is random."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE, VIEW_SIZE, ModelConfig
+from latent_augment.search import MAX_OBJECTS, find_objects
+from latent_augment.stages.encoder import Encoder
+from latent_augment.stages.field import invert, without_folds
+from latent_augment.stages.generator import Generator
+from latent_augment.stages.locator import Locator
+from latent_augment.stages.operator import OperatorBank
+from latent_augment.views import point_samples, to_views, windows_around
+from latent_augment.warp import Warp
+
+__all__ = ["MAX_OBJECTS", "Model", "Moves"]
+
+CPU_CHUNK = 16  # views that a CPU works on at once: more would leave its cache
+
+
+class Moves(NamedTuple):
+    """What to do with each of K objects in each of B pictures."""
+
+    motion: NDArray[np.integer]  # (B, K), indexing `Model.motions`
+    steps: NDArray[np.floating]  # (B, K)
+    noise: NDArray[np.floating]  # (B, K, Model.noise_size), standard normal
+
+
+class Model(nn.Module):
+    """A trained class of objects. Pictures are (B, 1 or 3, H, W) tensors of any dtype, value range and strides."""
+
+    draws_pixels = False
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.locator = Locator() if config.has_locator else None
+        self.encoder = Encoder(config.latents)
+        self.generator = Generator(config.latents)
+        self.operators = OperatorBank.empty(config.latents)
+        self.motions: tuple[str, ...] = ()
+        self.default_motions: tuple[str, ...] = ()
+        self.card: dict[str, Any] = {}
+        # Quicker equivalents of `locator` (by view size) and `forward`, where a runtime supplies them.
+        self.compiled: dict[str, Callable[..., Tensor]] = {}
+
+    @property
+    def device(self) -> torch.device:
+        return self.encoder.latent.weight.device
+
+    @property
+    def noise_size(self) -> int:
+        """Normal numbers that one draw takes: Stage III's noise, then Stage II's residual."""
+        return GENERATOR_NOISE + self.operators.residuals.shape[-1]
+
+    def keep_motions(self, names: Mapping[str, str], default: Sequence[str]) -> None:
+        """Keep the motions that `names` maps to new names, in its order, and set the default ones."""
+        new_names = tuple(names.values())
+        for asked, known in ((names, self.motions), (default, new_names)):
+            if unknown := [name for name in asked if name not in known]:
+                raise ValueError(f"There is no motion {unknown[0]!r}. Choose from {', '.join(known)}.")
+        if not default or len(set(new_names)) < len(new_names):
+            raise ValueError("A model needs at least one default motion, and a different name for each motion.")
+        self.operators = self.operators.select([self.motions.index(name) for name in names])
+        self.motions, self.default_motions = new_names, tuple(default)
+
+    def locate(self, images: Tensor) -> Tensor:
+        """(B, K, 4) xyxy boxes of the objects, best first, with zeros in the empty slots."""
+        count, _, height, width = images.shape
+        if self.locator is None:
+            whole = torch.tensor([0, 0, width, height], dtype=torch.float32)
+            return whole.to(self.device, non_blocking=True).expand(count, 1, 4)
+        with self._inference():
+            return find_objects(images, self._look, self.device)
+
+    def warp(self, images: Tensor, boxes: Tensor, moves: Moves) -> Warp:
+        """The warp that moves the objects in (B, K, 4) xyxy boxes. A box without an area is skipped."""
+        count, slots, _ = boxes.shape
+        with self._inference():
+            windows = windows_around(boxes.to(self.device, torch.float32), self.config.context)
+            fields = torch.zeros(count * slots, 2, FIELD_SIZE, FIELD_SIZE, dtype=torch.float32, device=self.device)
+            for chosen, owners, flat_windows, (motion, steps, noise) in self._objects(windows, moves):
+                matrices = self.operators.step_matrices(motion, steps, noise[:, GENERATOR_NOISE:])
+                fields[chosen] = self.compiled.get("mover", self)(
+                    self._samples(images, owners, flat_windows, VIEW_SIZE),
+                    self._tensor(matrices),
+                    self._tensor(noise[:, :GENERATOR_NOISE]),
+                )
+            return Warp(windows, fields.unflatten(0, (count, slots)))
+
+    def forward(self, samples: Tensor, step_matrices: Tensor, noise: Tensor) -> Tensor:
+        """The paper's prediction (section 2.4): encode, apply A^k, generate. Gives backward fields without folds."""
+        latent, features = self.encoder(to_views(samples))
+        step = (step_matrices[..., :-1] @ latent[..., None])[..., 0] + step_matrices[..., -1]
+        return without_folds(invert(self.generator(self.generator.shape(features), step, noise)))
+
+    def _objects(self, windows: Tensor, moves: Moves) -> Iterator[tuple[Tensor, Tensor, Tensor, Moves]]:
+        """Objects as flat slot numbers, picture numbers, windows and moves. A CPU takes the present ones, in chunks."""
+        count, slots, _ = windows.shape
+        windows = windows.flatten(0, 1)
+        flat = Moves(*(part.reshape(count * slots, *part.shape[2:]) for part in moves))
+        if self.device.type != "cpu":
+            if slots:
+                every = torch.arange(count * slots, device=self.device)
+                yield every, every // slots, windows, flat
+            return
+        present = np.flatnonzero(windows.numpy()[:, 2])
+        for start in range(0, len(present), CPU_CHUNK):
+            chunk = present[start : start + CPU_CHUNK]
+            chosen = torch.from_numpy(chunk)
+            yield chosen, torch.from_numpy(chunk // slots), windows[chosen], Moves(*(part[chunk] for part in flat))
+
+    def _look(self, images: Tensor, owners: Tensor, windows: Tensor, size: int) -> Tensor:
+        assert self.locator is not None
+        if self.device.type == "cpu" and len(owners) > CPU_CHUNK:
+            chunks = zip(owners.split(CPU_CHUNK), windows.split(CPU_CHUNK), strict=True)
+            return torch.cat([self._look(images, *chunk, size) for chunk in chunks])
+        return self.compiled.get(f"locator-{size}", self.locator)(self._samples(images, owners, windows, size), windows)
+
+    def _samples(self, images: Tensor, owners: Tensor, windows: Tensor, size: int) -> Tensor:
+        return point_samples(images, owners.to(images.device), windows.to(images.device), size).to(self.device)
+
+    def _tensor(self, array: NDArray[np.floating]) -> Tensor:
+        return torch.from_numpy(array.astype(np.float32)).to(self.device, non_blocking=True)
+
+    @contextlib.contextmanager
+    def _inference(self) -> Iterator[None]:
+        """No autograd, and float32 whatever autocast the caller has on."""
+        kind = self.device.type
+        mixed = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+        with torch.no_grad(), torch.autocast(kind, enabled=False) if mixed else contextlib.nullcontext():
+            yield

@@ -1,0 +1,52 @@
+"""Stage III (paper, section 2.3): from a latent step to the motion of the picture's own pixels.
+
+The paper draws new pixels. Moving the existing ones keeps detail and identity, and lets labels follow.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE
+from latent_augment.stages.encoder import COARSE_CHANNELS, FINE_CHANNELS, SUMMARY_SIZE, Features
+from latent_augment.stages.field import fade
+from latent_augment.stages.layers import ConvBlock
+
+OUTPUT_SCALE = 0.01  # window sides for one unit of latent step and of activation
+
+
+class Generator(nn.Module):
+    """Gives each latent a forward field that suits the picture. A step mixes them linearly, so no step is no motion."""
+
+    def __init__(self, latents: int) -> None:
+        super().__init__()
+        self.latents = latents
+        self.layout = nn.Linear(SUMMARY_SIZE, 16 * 8 * 8)
+        self.coarse = nn.Sequential(ConvBlock(COARSE_CHANNELS + 16, 48), nn.Conv2d(48, FINE_CHANNELS, 1))
+        self.position = nn.Parameter(torch.zeros(FINE_CHANNELS, 16, 16))
+        self.fine = ConvBlock(FINE_CHANNELS, FINE_CHANNELS)
+        self.noise_gains = nn.Parameter(torch.zeros(GENERATOR_NOISE, FINE_CHANNELS))
+        # For each latent, a 1 x 1 convolution from the shape to the (x, y) of 2 x 2 cells.
+        self.readout = nn.Parameter(torch.empty(latents, 2 * 4, FINE_CHANNELS).uniform_(-0.1, 0.1))
+
+    def shape(self, features: Features) -> Tensor:
+        """(N, FINE_CHANNELS, 16, 16): how each place responds to motion."""
+        layout = self.layout(features.summary).unflatten(1, (16, 8, 8))
+        coarse = self.coarse(torch.cat([features.coarse, layout], 1))
+        return self.fine(F.interpolate(coarse, scale_factor=2.0, mode="bilinear") + features.fine + self.position)
+
+    def bases(self, shape: Tensor) -> Tensor:
+        """(N, latents, 2, G, G): the field of a unit step in each latent, without noise."""
+        return _to_cells(self.readout.flatten(0, 1) @ shape.flatten(2)).unflatten(1, (self.latents, 2))
+
+    def forward(self, shape: Tensor, step: Tensor, noise: Tensor | None = None) -> Tensor:
+        """(N, 2, G, G) forward fields for (N, latents) steps. Standard normal noise varies what the view leaves open."""
+        readout = (step @ self.readout.flatten(1)).unflatten(1, self.readout.shape[1:])
+        if noise is not None:
+            readout = readout * (1 + noise @ self.noise_gains)[:, None]
+        return _to_cells(readout @ shape.flatten(2))
+
+
+def _to_cells(blocks: Tensor) -> Tensor:
+    cells = F.pixel_shuffle(blocks.float().unflatten(2, (FIELD_SIZE // 2, FIELD_SIZE // 2)), 2)
+    return cells * (OUTPUT_SCALE * fade(FIELD_SIZE, blocks.device))
