@@ -27,7 +27,7 @@ class Encoder(nn.Module):
             ConvBlock(FINE_CHANNELS, COARSE_CHANNELS, stride=2), ConvBlock(COARSE_CHANNELS, COARSE_CHANNELS)
         )
         self.summary = nn.Sequential(
-            ConvBlock(COARSE_CHANNELS, 64, stride=2), nn.Flatten(), nn.Linear(64 * 4 * 4, SUMMARY_SIZE), nn.ReLU()
+            ConvBlock(COARSE_CHANNELS, 64, stride=2), ConvBlock(64, SUMMARY_SIZE, kernel=4), nn.Flatten()
         )
         self.latent = nn.Linear(SUMMARY_SIZE, latents)
 

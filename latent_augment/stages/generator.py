@@ -28,6 +28,8 @@ class Generator(nn.Module):
         self.noise_gains = nn.Parameter(torch.zeros(GENERATOR_NOISE, FINE_CHANNELS))
         # For each latent, a 1 x 1 convolution from the shape to the (x, y) of 2 x 2 cells.
         self.readout = nn.Parameter(torch.empty(latents, 2 * 4, FINE_CHANNELS).uniform_(-0.1, 0.1))
+        if not self.readout.is_meta:  # a smooth start: the cells of a block begin alike
+            self.readout.data = self.readout.data[:, ::4].repeat_interleave(4, 1)
 
     def shape(self, features: Features) -> Tensor:
         """(N, FINE_CHANNELS, 16, 16): how each place responds to motion."""
@@ -36,17 +38,15 @@ class Generator(nn.Module):
         return self.fine(F.interpolate(coarse, scale_factor=2.0, mode="bilinear") + features.fine + self.position)
 
     def bases(self, shape: Tensor) -> Tensor:
-        """(N, latents, 2, G, G): the field of a unit step in each latent, without noise."""
-        return _to_cells(self.readout.flatten(0, 1) @ shape.flatten(2)).unflatten(1, (self.latents, 2))
+        """(N, latents, 2, G / 2, G / 2): the field of a unit step in each latent, without noise and at half size."""
+        readout = self.readout.unflatten(1, (2, 4)).mean(2).flatten(0, 1).expand(len(shape), -1, -1)
+        blocks = readout.bmm(shape.flatten(2)).float().view(len(shape), self.latents, 2, *shape.shape[2:])
+        return blocks * (OUTPUT_SCALE * F.avg_pool2d(fade(FIELD_SIZE, shape.device)[None], 2))
 
     def forward(self, shape: Tensor, step: Tensor, noise: Tensor | None = None) -> Tensor:
         """(N, 2, G, G) forward fields for (N, latents) steps. Standard normal noise varies what the view leaves open."""
         readout = (step @ self.readout.flatten(1)).unflatten(1, self.readout.shape[1:])
         if noise is not None:
             readout = readout * (1 + noise @ self.noise_gains)[:, None]
-        return _to_cells(readout @ shape.flatten(2))
-
-
-def _to_cells(blocks: Tensor) -> Tensor:
-    cells = F.pixel_shuffle(blocks.float().unflatten(2, (FIELD_SIZE // 2, FIELD_SIZE // 2)), 2)
-    return cells * (OUTPUT_SCALE * fade(FIELD_SIZE, blocks.device))
+        blocks = (readout @ shape.flatten(2)).float().unflatten(2, (FIELD_SIZE // 2, FIELD_SIZE // 2))
+        return F.pixel_shuffle(blocks, 2) * (OUTPUT_SCALE * fade(FIELD_SIZE, shape.device))

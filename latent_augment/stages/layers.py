@@ -5,11 +5,11 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 
 class ConvBlock(nn.Sequential):
-    """3 x 3 convolution, batch normalisation, ReLU."""
+    """Convolution, batch normalisation, ReLU. An odd kernel is padded to keep the size."""
 
-    def __init__(self, inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int = 1, dilation: int = 1, kernel: int = 3) -> None:
         super().__init__(
-            nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False),
+            nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel // 2) * (kernel % 2), dilation, bias=False),
             nn.BatchNorm2d(outputs),
             nn.ReLU(inplace=True),
         )
