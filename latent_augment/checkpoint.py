@@ -15,6 +15,7 @@ from torch import Tensor
 from latent_augment.config import ModelConfig
 from latent_augment.errors import WeightsError
 from latent_augment.model import Model
+from latent_augment.runtime import accelerate
 from latent_augment.stages.layers import ConvBlock
 from latent_augment.stages.operator import OperatorBank
 
@@ -46,7 +47,8 @@ def load_model(weights: Weights, device: torch.device) -> Model:
             model = read_model(weights)
             if not model.motions:
                 raise WeightsError(f"{name} holds only Stage I. Run `latent-augment fit-operator` on it first.")
-            _loaded[key] = for_inference(model).to(device)
+            accelerate(for_inference(model).to(device))
+            _loaded[key] = model
         return _loaded[key]
 
 

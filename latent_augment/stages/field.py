@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 FADE_WIDTH = 0.1  # of the window's side
-INVERSION_ROUNDS = 5
-INVERSION_DAMPING = 0.6
+INVERSION_ROUNDS = 3
+INVERSION_DAMPING = 0.7
 MAX_STRETCH = 0.78  # a backward field may shorten no direction by more than this share
 
 
