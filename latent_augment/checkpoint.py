@@ -15,6 +15,7 @@ from torch import Tensor
 from latent_augment.config import ModelConfig
 from latent_augment.errors import WeightsError
 from latent_augment.model import Model
+from latent_augment.recipes import build_model
 from latent_augment.runtime import accelerate
 from latent_augment.stages.layers import ConvBlock
 from latent_augment.stages.operator import OperatorBank
@@ -114,7 +115,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 def unpack_model(header: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
     with torch.device("meta"):  # so that building takes nothing from the user's random stream
-        model = Model(ModelConfig(**header["config"]))
+        model = build_model(ModelConfig(**header["config"]))
     model.load_state_dict({name: tensors[name] for name in model.state_dict()}, assign=True)
     model.operators = OperatorBank(tensors["operators.logarithms"].numpy(), tensors["operators.residuals"].numpy())
     model.motions, model.default_motions = tuple(header["motions"]), tuple(header["default_motions"])

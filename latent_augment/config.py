@@ -26,4 +26,4 @@ class ModelConfig:
     @property
     def context(self) -> float:
         """The side of the window that moves, in object sizes."""
-        return 2.0 if self.has_locator else 1.25
+        return 2.0 if self.has_locator and self.recipe == "warp" else 1.25

@@ -1,4 +1,4 @@
-"""The stages together: pictures and a draw in, a warp out. Nothing here is random."""
+"""What every recipe's model has: a locator, named operators and a card. Nothing here is random."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,14 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE, VIEW_SIZE, ModelConfig
+from latent_augment.config import GENERATOR_NOISE, ModelConfig
 from latent_augment.search import MAX_OBJECTS, find_objects
-from latent_augment.stages.encoder import Encoder
-from latent_augment.stages.field import invert, without_folds
-from latent_augment.stages.generator import Generator
 from latent_augment.stages.locator import Locator
 from latent_augment.stages.operator import OperatorBank
-from latent_augment.views import point_samples, to_views, windows_around
+from latent_augment.views import point_samples
 from latent_augment.warp import Warp
 
 __all__ = ["MAX_OBJECTS", "Model", "Moves"]
@@ -40,9 +37,9 @@ class Model(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
+        self.anchor: Tensor  # an empty tensor that follows the model, for a quick look at its device
+        self.register_buffer("anchor", torch.empty(0, device="cpu"), persistent=False)
         self.locator = Locator() if config.has_locator else None
-        self.encoder = Encoder(config.latents)
-        self.generator = Generator(config.latents)
         self.operators = OperatorBank.empty(config.latents)
         self.motions: tuple[str, ...] = ()
         self.default_motions: tuple[str, ...] = ()
@@ -52,7 +49,7 @@ class Model(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.encoder.latent.weight.device
+        return self.anchor.device
 
     @property
     def noise_size(self) -> int:
@@ -81,24 +78,11 @@ class Model(nn.Module):
 
     def warp(self, images: Tensor, boxes: Tensor, moves: Moves) -> Warp:
         """The warp that moves the objects in (B, K, 4) xyxy boxes. A box without an area is skipped."""
-        count, slots, _ = boxes.shape
-        with self._inference():
-            windows = windows_around(boxes.to(self.device, torch.float32), self.config.context)
-            fields = torch.zeros(count * slots, 2, FIELD_SIZE, FIELD_SIZE, dtype=torch.float32, device=self.device)
-            for chosen, owners, flat_windows, (motion, steps, noise) in self._objects(windows, moves):
-                matrices = self.operators.step_matrices(motion, steps, noise[:, GENERATOR_NOISE:])
-                fields[chosen] = self.compiled.get("mover", self)(
-                    self._samples(images, owners, flat_windows, VIEW_SIZE),
-                    self._tensor(matrices),
-                    self._tensor(noise[:, :GENERATOR_NOISE]),
-                )
-            return Warp(windows, fields.unflatten(0, (count, slots)))
+        raise TypeError(f"A model of the {self.config.recipe} recipe draws pixels, and has no warp.")
 
-    def forward(self, samples: Tensor, step_matrices: Tensor, noise: Tensor) -> Tensor:
-        """The paper's prediction (section 2.4): encode, apply A^k, generate. Gives backward fields without folds."""
-        latent, features = self.encoder(to_views(samples))
-        step = (step_matrices[..., :-1] @ latent[..., None])[..., 0] + step_matrices[..., -1]
-        return without_folds(invert(self.generator(self.generator.shape(features), step, noise)))
+    def redraw(self, images: Tensor, boxes: Tensor, moves: Moves) -> Tensor:
+        """The pictures with the objects in the boxes drawn anew, where `draws_pixels` is true."""
+        raise TypeError(f"A model of the {self.config.recipe} recipe warps pixels, and draws none.")
 
     def _objects(self, windows: Tensor, moves: Moves) -> Iterator[tuple[Tensor, Tensor, Tensor, Moves]]:
         """Objects as flat slot numbers, picture numbers, windows and moves. A CPU takes the present ones, in chunks."""

@@ -57,3 +57,10 @@ def standardise(views: Tensor) -> Tensor:
 def to_views(samples: Tensor) -> Tensor:
     """Point samples -> standardised grey views of half the size."""
     return standardise(F.avg_pool2d(samples, 2))
+
+
+def full_range(views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """(..., C, H, W) views stretched to run from 0 to 1, with the low and the span that restore them."""
+    low = views.amin((-3, -2, -1), keepdim=True)
+    span = views.amax((-3, -2, -1), keepdim=True) - low
+    return (views - low) / span.clamp(min=1e-12), low, span

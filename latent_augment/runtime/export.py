@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from latent_augment.checkpoint import for_inference
 from latent_augment.config import ModelConfig
-from latent_augment.model import Model
+from latent_augment.recipes import build_model
 from latent_augment.runtime import FOLDER, GRAPHS, graph_source
 
 
@@ -24,7 +24,7 @@ class _WeightsAsInputs(nn.Module):
 
 
 def export(name: str) -> onnx.ModelProto:
-    module, weights = graph_source(name, for_inference(Model(ModelConfig())))
+    module, weights = graph_source(name, for_inference(build_model(ModelConfig())))
     inputs = [torch.ones(shape) for shape in GRAPHS[name]]
     module(*inputs)  # fills the caches of constants, which must not be made while tracing
     program = torch.onnx.export(

@@ -48,6 +48,12 @@ class OperatorBank:
             return np.stack([self._integral_at(m, float(steps[0])) for m in range(len(self))])[motion] @ logarithms
         return self._integrals(motion, steps) @ logarithms
 
+    def advance(self, latent: Floats, motion: int, steps: float, noise: Floats) -> Floats:
+        """A^k d for one draw, without forming A^k: the way for a large latent."""
+        rates, vectors, inverse = (part[motion] for part in self._eigensystem)
+        velocity = self.logarithms[motion] @ np.append(latent, 1) + self.residuals[motion] @ noise
+        return latent + (vectors @ (_growth(rates, steps) * (inverse @ velocity))).real
+
     @functools.cached_property
     def _eigensystem(self) -> tuple[NDArray, NDArray, NDArray]:
         rates, vectors = np.linalg.eig(self.logarithms[..., :-1].astype(np.float64))
@@ -56,9 +62,14 @@ class OperatorBank:
     def _integrals(self, motion: NDArray[np.integer], steps: Floats) -> Floats:
         """The integral of exp(t L) from 0 to k, for the square part L of each logarithm."""
         rates, vectors, inverses = (part[motion] for part in self._eigensystem)
-        return ((vectors * (np.expm1(steps[:, None] * rates) / rates)[:, None]) @ inverses).real
+        return ((vectors * _growth(rates, steps[:, None])[:, None]) @ inverses).real
 
     @functools.cached_property
     def _integral_at(self) -> "functools._lru_cache_wrapper[Floats]":
         """`_integrals` for one draw, remembered, so that a fixed k is computed once."""
         return functools.lru_cache(4 * len(self))(lambda m, k: self._integrals(np.array([m]), np.array([k]))[0])
+
+
+def _growth(rates: NDArray, steps: Floats | float) -> NDArray:
+    """The integral of exp(t rate) from 0 to `steps`."""
+    return np.expm1(steps * rates) / rates

@@ -1,0 +1,59 @@
+"""Teaching the locator where the objects are, and what is not one."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from latent_augment.config import VIEW_SIZE
+from latent_augment.model import Model
+from latent_augment.stages.field import cell_centres
+from latent_augment.stages.locator import SIZES, STRIDE
+from latent_augment.training.examples import Examples
+from latent_augment.training.jitter import relight
+from latent_augment.training.scenes import compose_views
+from latent_augment.training.stage import Stage
+
+LARGE_VIEW_SHARE = 0.25  # of batches: in small views, every cell sees the edge
+
+
+class LocatorStage(Stage):
+    weights: ClassVar = {"presence": 1.0, "box": 2.0}
+    learning_rate = 6e-3
+    cpu_batch_size = 48
+    unit = "views"
+
+    def __init__(self, model: Model, examples: Examples) -> None:
+        super().__init__()
+        assert model.locator and examples.scenes and examples.scenery
+        self.locator, self.scenes, self.scenery = model.locator, examples.scenes.sampler(), examples.scenery.sampler()
+
+    def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        zoom = 2 if rng.random() < LARGE_VIEW_SHARE else 1
+        count = self.batch_size // zoom**2
+        views, objects = compose_views(self.scenes, self.scenery, count, zoom * VIEW_SIZE, rng)
+        return relight(torch.from_numpy(views).to(self.device)[:, None] / 255), torch.from_numpy(objects).to(
+            self.device
+        )
+
+    def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        views, objects = batch
+        logit, centre, log_size = self.locator.cells(views)
+        true_centre, true_size = objects[..., None, None].split([2, 1], 2)
+        cells = (cell_centres(logit.shape[-1], views.device) + 1) * (views.shape[-1] / 2)
+        away = (cells - true_centre).abs().amax(2, keepdim=True)
+        core = (0.14 * true_size).clamp(min=0.5 * STRIDE)
+
+        # Only a scene's first object is sure to be in the view. Cells near any object are left free.
+        size = true_size[:, 0]
+        positive = ((away[:, 0] <= core[:, 0]) & (size > 0) & (size <= SIZES[1])).float()
+        positive = positive / positive.sum((2, 3), keepdim=True).clamp(min=1)
+        negative = ~((away < 2 * core) & (true_size > 0)).any(1)
+        chance = logit.detach().sigmoid()
+        presence = positive * F.softplus(-logit) + negative * chance * F.softplus(logit)  # hard negatives count most
+        size = size.clamp(min=1)
+        box = ((centre - true_centre[:, 0]).abs() / size).sum(1, keepdim=True) + (log_size - size.log()).abs()
+        count = self.batch_size
+        return {"presence": presence.sum() / count, "box": (positive * box).sum() / count}

@@ -1,0 +1,128 @@
+"""Pairs of frames, with the optical flow between them as a teacher, and stills in the same form."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from latent_augment.config import VIEW_SIZE, ModelConfig
+from latent_augment.footage import Track
+from latent_augment.training.records import Records
+from latent_augment.training.tiles import cut, grey_frame, pair_placements, placement, shrink
+
+TILE_SIZE, FLOW_SIZE, MATCHING_SIZE = 96, 48, 112
+GAPS = {0.35: 1.0, 0.7: 0.5, 1.0: 0.2}  # seconds between the frames of a pair, and how often each is taken
+MIN_AGREEMENT = 0.45  # between the flows there and back; below it, a pair is too far apart to teach
+PAIRS_PER_JOB = 64
+
+STILL = np.dtype([("tiles", np.uint8, (TILE_SIZE, TILE_SIZE))])
+PAIR = np.dtype(
+    [
+        ("tiles", np.uint8, (2, TILE_SIZE, TILE_SIZE)),
+        ("flows", np.float16, (2, 2, FLOW_SIZE, FLOW_SIZE)),  # from each tile to the other, in tile sides
+        ("trust", np.uint8, (2, FLOW_SIZE, FLOW_SIZE)),
+    ]
+)
+
+Pairs = tuple[Track, NDArray[np.int64]]  # a track and (N, 2) frame numbers in it
+
+
+def choose_pairs(tracks: Sequence[Track], limit: int) -> list[Pairs]:
+    """At most `limit` pairs by timestamp, thinned most in the longest tracks."""
+    rows, odds = [], []
+    for number, track in enumerate(tracks):
+        times, frames = np.asarray(track.times), np.arange(len(track))
+        candidates: dict[tuple[int, int], float] = {}
+        for gap, often in GAPS.items():
+            partners = np.maximum(np.interp(times + gap, times, frames).round().astype(int), frames + 1)
+            for pair in zip(frames[:-1], partners[:-1], strict=True):
+                candidates.setdefault(pair, often)
+        rows += [(number, *pair) for pair in candidates]
+        odds += [often / len(track) ** 0.5 for often in candidates.values()]
+    race = np.random.default_rng(0).exponential(size=len(rows)) / odds
+    chosen = np.array(rows, np.int64).reshape(-1, 3)[np.argsort(race)[:limit]]
+    chosen = np.unique(chosen, axis=0)
+    by_track = np.split(chosen, np.flatnonzero(np.diff(chosen[:, 0])) + 1)
+    return [
+        (tracks[part[0, 0]], part[start : start + PAIRS_PER_JOB, 1:])
+        for part in by_track
+        for start in range(0, len(part), PAIRS_PER_JOB)
+    ]
+
+
+def build_pairs(path: Path, pairs: Sequence[Pairs], config: ModelConfig, progress: bool) -> Records:
+    return Records.build(path, PAIR, pairs, functools.partial(_pair_records, config=config), progress)
+
+
+def build_stills(path: Path, stills: Sequence[Track], config: ModelConfig, progress: bool) -> Records:
+    def record(still: Track) -> list[tuple[str, tuple]]:
+        return [(still.name, (cut(grey_frame(still, 0), placement(still.boxes[0], config.context), TILE_SIZE),))]
+
+    return Records.build(path, STILL, stills, record, progress)
+
+
+def build_colour_views(path: Path, jobs: Sequence[Pairs], frames: int, config: ModelConfig, progress: bool) -> Records:
+    """For the paper's recipe, which needs colour and no flow: pairs, or stills if `frames` is 1."""
+
+    def records(job: Pairs) -> Iterator[tuple[str, tuple]]:
+        track, pairs = job
+        for pair in pairs.tolist():
+            places = pair_placements(track, pair[0], pair[1], config.context, follow=config.has_locator)
+            yield track.group, ([cut(track.frame(pair[n]), places[n], VIEW_SIZE) for n in range(frames)],)
+
+    return Records.build(
+        path, np.dtype([("views", np.uint8, (frames, VIEW_SIZE, VIEW_SIZE, 3))]), jobs, records, progress
+    )
+
+
+def _pair_records(job: Pairs, config: ModelConfig) -> Iterator[tuple[str, tuple]]:
+    track, pairs = job
+    frame = functools.lru_cache(16)(functools.partial(grey_frame, track))
+    matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    matcher.setFinestScale(0)
+    matcher.setPatchStride(4)
+    matcher.setGradientDescentIterations(12)
+    matcher.setVariationalRefinementIterations(3)
+    for pair in pairs.tolist():
+        places = pair_placements(track, pair[0], pair[1], config.context, follow=config.has_locator)
+        tiles = [cut(frame(index), place, MATCHING_SIZE) for index, place in zip(pair, places, strict=True)]
+        stretched = [cv2.normalize(tile, None, 0, 255, cv2.NORM_MINMAX) for tile in tiles]  # type: ignore[call-overload]
+        flows = [matcher.calc(a, b, None) for a, b in (stretched, stretched[::-1])]  # type: ignore[call-overload]
+        evidence = np.stack(
+            [
+                _texture(tile) * _on_object(config.has_locator) * _in_frame(frame(index), place)
+                for tile, index, place in zip(stretched, pair, places, strict=True)
+            ]
+        )
+        trust = evidence * np.stack([_agreement(*flows), _agreement(*flows[::-1])])
+        if trust.sum() > MIN_AGREEMENT * evidence.sum():
+            small = [shrink(flow, FLOW_SIZE).transpose(2, 0, 1) / MATCHING_SIZE for flow in flows]
+            yield track.group, ([shrink(tile, TILE_SIZE) for tile in tiles], small, 255 * trust)
+
+
+def _agreement(there: NDArray, back: NDArray) -> NDArray:
+    """1 where the flow back undoes the flow there, falling to 0 where the point is hidden or lost."""
+    pixels = np.indices(there.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
+    miss = shrink(there + cv2.remap(back, pixels + there, None, cv2.INTER_LINEAR), FLOW_SIZE)  # type: ignore[call-overload]
+    return np.exp(-np.square(miss).sum(-1) / 2)
+
+
+def _texture(tile: NDArray) -> NDArray:
+    """0 to 1. Flow in flat areas is a guess."""
+    slope = np.hypot(cv2.Sobel(tile, cv2.CV_32F, 1, 0), cv2.Sobel(tile, cv2.CV_32F, 0, 1))
+    slope = cv2.GaussianBlur(shrink(slope, FLOW_SIZE), (0, 0), 1)
+    return slope / (slope + 25)
+
+
+def _in_frame(frame: NDArray, place: NDArray) -> NDArray:
+    return cut(np.ones_like(frame), place, FLOW_SIZE, cv2.BORDER_CONSTANT)
+
+
+@functools.cache
+def _on_object(has_locator: bool) -> NDArray:
+    """A located object fills the middle half of its tile; the rim is mostly scenery, which moves otherwise."""
+    radius = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, FLOW_SIZE)] * 2))
+    return np.exp(-((radius / 0.68) ** 4)) if has_locator else np.ones_like(radius)

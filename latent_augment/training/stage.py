@@ -1,0 +1,42 @@
+"""What the loop asks of a stage."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+class Stage(nn.Module):
+    """The nets that learn together, with their data and losses."""
+
+    weights: ClassVar[dict[str, float]]  # of the losses, by name
+    learning_rate: ClassVar[float]
+    cpu_batch_size: ClassVar[int]
+    unit: ClassVar[str] = "pairs"  # what a batch counts
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def batch_size(self) -> int:
+        return self.cpu_batch_size * (1 if self.device.type == "cpu" else 4)
+
+    def train(self, mode: bool = True) -> Self:
+        """Frozen nets keep their batch statistics too."""
+        self.training = mode
+        for net in self.children():
+            net.train(mode and any(weight.requires_grad for weight in net.parameters()))
+        return self
+
+    def batch(self, rng: np.random.Generator) -> Any:
+        raise NotImplementedError
+
+    def losses(self, batch: Any) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def forward(self, get_batch: Callable[[], Any]) -> dict[str, Tensor]:
+        """Each loss's mean. The batch comes in a function, where mixed precision cannot round its geometry."""
+        return {name: loss.mean() for name, loss in self.losses(get_batch()).items()}
