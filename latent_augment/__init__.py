@@ -1,1 +1,26 @@
-"""Learn from video how objects move, and apply that motion to still images."""
+"""Learn from video how objects move, and apply that motion to still images as an augmentation."""
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from latent_augment.transforms.either_host import LatentLinearAugment
+    from latent_augment.transforms.loader import AugmentedLoader
+
+__all__ = ["AugmentedLoader", "LatentLinearAugment"]
+
+# Imported at first use, so that the command line can start without torch.
+_MODULES = {"AugmentedLoader": "transforms.loader", "LatentLinearAugment": "transforms.either_host"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if "albumentations" in sys.modules:  # `A.load` knows only the transforms that have been imported.
+        importlib.import_module("latent_augment.transforms.albumentations")
+    return getattr(importlib.import_module(f"latent_augment.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,139 @@
+"""The transform for kornia's `AugmentationSequential`."""
+
+from typing import Any
+
+import torch
+from kornia.augmentation import GeometricAugmentationBase2D
+from kornia.geometry.boxes import Boxes
+from kornia.geometry.keypoints import Keypoints
+from torch import Tensor
+
+from latent_augment import functional
+from latent_augment.checkpoint import Weights
+from latent_augment.config import DEFAULT_STEPS
+from latent_augment.functional import Warp
+from latent_augment.transforms import checks, process
+from latent_augment.transforms.adapter import Adapter
+from latent_augment.transforms.augmenter import Device, Motions, Steps
+
+Params = dict[str, Tensor]
+
+
+class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
+    """Moves the objects in a batch as they move in video. The first arguments are those of `functional.Augmenter`.
+
+    Masks, boxes and keypoints follow, and gradients reach the input image. The warp has no matrix: this step adds the
+    identity to `transform_matrix`, and refuses `inverse`.
+
+    Args:
+        same_on_batch: Give all images one coin and one draw. Each image's own objects then make the same motion.
+        keepdim: Return the input's shape, not (B, C, H, W).
+    """
+
+    device: Any = process.CPU  # kornia's own attribute. Ours is `augmenter.device`.
+    ONNX_EXPORTABLE = False
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        steps: Steps = DEFAULT_STEPS,
+        weights: Weights = "faces",
+        device: Device = None,
+        motions: Motions = None,
+        region: str = "auto",
+        same_on_batch: bool = False,
+        keepdim: bool = False,
+    ) -> None:
+        if region == "boxes":
+            raise ValueError(
+                'kornia moves the image before it shows the boxes, so region="boxes" cannot work here. '
+                "Use latent_augment.AugmentedLoader or latent_augment.functional."
+            )
+        Adapter.__init__(self, p, steps, weights, device, motions, region)
+        GeometricAugmentationBase2D.__init__(self, p=p, same_on_batch=same_on_batch, keepdim=keepdim)
+
+    def forward_parameters(self, batch_shape: tuple[int, ...]) -> Params:
+        """The draw, kept on the host so that reading it never waits for a GPU."""
+        draw = self.augmenter.draw() * batch_shape[0] if self.same_on_batch else self.augmenter.draw(batch_shape[0])
+        seeds = torch.tensor([-1 if seed is None else seed for seed in draw], dtype=torch.int64, device=process.CPU)
+        shape = torch.tensor(batch_shape, device=process.CPU)
+        return {"seeds": seeds.clamp(min=0), "batch_prob": (seeds >= 0).float(), "forward_input_shape": shape}
+
+    def forward(self, input: Tensor, params: Params | None = None, **kwargs: Any) -> Tensor:
+        images = self.transform_tensor(input)
+        params = self.forward_parameters(images.shape) if params is None else params
+        # The warp goes into the caller's own dictionary, which is what labels and replays are given later.
+        warp = self._recorded_warp(params, images) if "warp_fields" in params else self._new_warp(images, params)
+        if isinstance(warp, Warp):
+            params.update(warp_windows=warp.windows, warp_fields=warp.fields)
+        self._commit_state(params=params, transform_matrix=self.identity_matrix(images))
+        return self.transform_output_tensor(_by_clip(images, params, warp), input.shape)
+
+    def _new_warp(self, images: Tensor, params: Params) -> Warp | functional.Redraw:
+        frames = _clip_length(params)
+        seeds, selected = params["seeds"][::frames].tolist(), (params["batch_prob"][::frames] > 0.5).tolist()
+        draw = [seed if chosen else None for seed, chosen in zip(seeds, selected, strict=True)]
+        warp = self.augmenter.warp(images.unflatten(0, (-1, frames)) if frames > 1 else images, draw)
+        if frames == 1 or not isinstance(warp, Warp):
+            return warp
+        return Warp(warp.windows.repeat_interleave(frames, 0), warp.fields.repeat_interleave(frames, 0))
+
+    def _recorded_warp(self, params: Params, pictures: Tensor | None = None) -> Warp:
+        if "warp_fields" not in params:
+            if self.augmenter.model().draws_pixels:
+                raise functional.unmovable_label_error(self.augmenter)
+            raise ValueError("The warp depends on the image: run the image through with these params first.")
+        if pictures is not None:
+            checks.check_same_size("this input", pictures.shape[-2:], params["forward_input_shape"][-2:].tolist())
+        selected = (params["batch_prob"] > 0.5).nonzero().flatten().tolist()
+        return Warp(params["warp_windows"], params["warp_fields"], tuple(selected))
+
+    def compute_transformation(self, input: Tensor, params: Params, flags: dict[str, Any]) -> Tensor:
+        return self.identity_matrix(input)
+
+    def apply_transform_mask(
+        self, input: Tensor, params: Params, flags: dict[str, Any], transform: Any = None
+    ) -> Tensor:
+        return functional.warp_masks(input, self._recorded_warp(params, input))
+
+    def apply_transform_box(self, input: Boxes, params: Params, flags: dict[str, Any], transform: Any = None) -> Boxes:
+        to_edges = 0.5 if input._inclusive or input._index_frame else 0.0
+        corners = _batched(input.data, 4) + to_edges
+        return _shifted(input, functional.warp_quadrilaterals(corners, self._recorded_warp(params)) - corners)
+
+    def apply_transform_keypoint(
+        self, input: Keypoints, params: Params, flags: dict[str, Any], transform: Any = None
+    ) -> Keypoints:
+        points = _batched(input.data, 3) - (0.5 if input._edge_frame else 0.0)
+        return _shifted(input, functional.warp_points(points, self._recorded_warp(params)) - points)
+
+    def compute_inverse_transformation(self, transform: Tensor) -> Tensor:
+        """Every way to invert this step comes through here."""
+        raise NotImplementedError("LatentLinearAugment has no inverse. Keep it out of a pipeline that you invert.")
+
+
+def _clip_length(params: Params) -> int:
+    """How many frames in a row share a draw because `VideoSequential` made them from one clip."""
+    if "video_batch_size" not in params or not params["seeds"].numel():
+        return 1
+    seeds = params["seeds"].reshape(int(params["video_batch_size"].flatten()[0]), -1)
+    return seeds.shape[1] if (seeds == seeds[:, :1]).all() else 1
+
+
+def _by_clip(images: Tensor, params: Params, warp: Warp | functional.Redraw) -> Tensor:
+    """Warp the images. A redraw has one row for each clip, where a warp has one for each frame."""
+    if isinstance(warp, Warp):
+        return functional.warp_images(images, warp)
+    return functional.warp_images(images.unflatten(0, (-1, _clip_length(params))), warp).flatten(0, 1)
+
+
+def _batched(coordinates: Tensor, ndim: int) -> Tensor:
+    """With a batch axis, and precise enough for half a pixel."""
+    coordinates = coordinates.to(torch.promote_types(coordinates.dtype, torch.float32))
+    return coordinates if coordinates.ndim == ndim else coordinates[None]
+
+
+def _shifted(labels: Any, shifts: Tensor) -> Any:
+    moved = labels.clone()
+    moved.data.add_(shifts.nan_to_num(0.0).view_as(moved.data))
+    return moved

@@ -1,0 +1,101 @@
+"""Resampling one window with OpenCV, several times faster on a CPU than torch. It is used when it is installed."""
+
+import functools
+import importlib
+import math
+from types import ModuleType
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_MAX_SIDE = 32766  # remap keeps coordinates in 16 bits.
+_MAX_MAP_PIXELS = 2**26
+_INTERPOLATED = {torch.uint8, torch.uint16, torch.int16, torch.float16, torch.bfloat16, torch.float32, torch.float64}
+_BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+@functools.cache
+def load_opencv() -> ModuleType | None:
+    try:
+        cv2 = importlib.import_module("cv2")
+    except ImportError:  # Also a desktop build on a server without libGL.
+        return None
+    return cv2 if hasattr(cv2, "remap") else None  # Uninstalling one of two builds leaves an empty package.
+
+
+def can_resample(picture: Tensor, side: int, *, nearest: bool) -> bool:
+    height, width = picture.shape[-2:]
+    # The map has all of the window's rows, which is wasteful for a thin strip of a large window.
+    map_fits = side * width <= min(_MAX_MAP_PIXELS, 8 * height * width + 2**16)
+    return (
+        (picture.dtype.itemsize in _BITS if nearest else picture.dtype in _INTERPOLATED)
+        and map_fits
+        and max(height, width, side) <= _MAX_SIDE
+        and load_opencv() is not None
+    )
+
+
+def resample(
+    picture: Tensor, output: Tensor, window: tuple[int, int, int], field: np.ndarray, *, nearest: bool
+) -> None:
+    """Warp a (..., C, H, W) picture by one (2, G, G) field, into `output`, which starts as a copy of it."""
+    cv2 = load_opencv()
+    assert cv2 is not None
+    if not nearest and picture.dtype in (torch.float16, torch.bfloat16):
+        widened = picture.float()
+        resample(picture.float(), widened, window, field, nearest=False)
+        output.copy_(widened)
+        return
+    if nearest:
+        picture, output = (t.view(_BITS[t.dtype.itemsize]) for t in (picture, output))
+    left, top, side = window
+    cells = field.shape[-1]
+    rows, columns = (
+        _moving_span(top, side, cells, picture.shape[-2]),
+        _moving_span(left, side, cells, picture.shape[-1]),
+    )
+    if rows.start >= rows.stop or columns.start >= columns.stop:
+        return
+
+    # Between the outermost cell centres, enlarging the cells' own source positions gives every pixel's.
+    centres = (np.arange(cells, dtype=np.float32) + 0.5) * (side / cells) - 0.5
+    coarse = cv2.merge([field[0] * side + (centres + left), field[1] * side + (centres + top)[:, None]])
+    wide = cv2.resize(coarse, (side, cells))[:, columns.start - left : columns.stop - left]
+    positions = cv2.resize(wide, (wide.shape[1], side))[rows.start - top : rows.stop - top]
+
+    sources, targets = picture.numpy(), output.numpy()[..., rows, columns]
+    for frame in np.ndindex(sources.shape[:-3]) if sources.ndim > 3 else [...]:
+        source, target = sources[frame], targets[frame]
+        if not nearest and len(source) in (3, 4):
+            _remap_colour(cv2, source, target, positions)
+        else:
+            for source_plane, target_plane in zip(source, target, strict=True):
+                target_plane[...] = _remap_plane(cv2, source_plane, positions, nearest)
+
+
+def _moving_span(start: int, side: int, cells: int, size: int) -> slice:
+    """The picture's pixels, along one axis, that lie between the window's outermost cell centres."""
+    margin = math.ceil(side / cells / 2 - 0.5)
+    return slice(max(0, start + margin), min(size, start + side - margin))
+
+
+def _remap_plane(cv2: ModuleType, plane: np.ndarray, positions: np.ndarray, nearest: bool) -> np.ndarray:
+    if nearest and plane.itemsize == 8:  # remap has no 64-bit integers: move each as two halves.
+        halves = _remap_plane(cv2, plane[..., None].view(np.int32), positions, nearest)
+        return halves.view(plane.dtype)[..., 0]
+    interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    return cv2.remap(plane, positions, None, interpolation, borderMode=cv2.BORDER_REFLECT)
+
+
+def _remap_colour(cv2: ModuleType, source: np.ndarray, target: np.ndarray, positions: np.ndarray) -> None:
+    """Always as four interleaved channels: OpenCV 5 takes twice as long over three, and longer still over planes."""
+    packed = target.strides[0] == target.itemsize and target.strides[2] == 3 * target.itemsize
+    if packed and len(source) == 3 and source.dtype in (np.uint8, np.uint16, np.float32):
+        padded = cv2.cvtColor(source.transpose(1, 2, 0), cv2.COLOR_RGB2RGBA)
+        moved = _remap_plane(cv2, padded, positions, nearest=False)
+        target.transpose(1, 2, 0)[...] = cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB)
+        return
+    moved = _remap_plane(cv2, cv2.merge([*source, source[0]][:4]), positions, nearest=False)
+    for target_plane, moved_plane in zip(target, cv2.split(moved), strict=False):
+        target_plane[...] = moved_plane

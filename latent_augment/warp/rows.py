@@ -1,0 +1,35 @@
+"""Taking pictures out of a batch and putting them back, without waiting for the device."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+
+def indexable(values: Tensor) -> Tensor:
+    """The same bits in a dtype that torch can index, which the wide unsigned ones are not."""
+    return values.view(_SIGNED[values.dtype]) if values.dtype in _SIGNED else values
+
+
+def take_rows(batch: Tensor, rows: Sequence[int]) -> Tensor:
+    """``batch[rows]`` for ascending, distinct rows."""
+    if len(rows) == len(batch):
+        return batch
+    return _in_dtype(indexable(batch)[_index(rows, batch)], batch.dtype)
+
+
+def put_rows(batch: Tensor, rows: Sequence[int], values: Tensor) -> Tensor:
+    """`batch` with ascending, distinct `rows` replaced by `values`. Neither is modified."""
+    if len(rows) == len(batch):
+        return values
+    return _in_dtype(indexable(batch).index_copy(0, _index(rows, batch), indexable(values)), batch.dtype)
+
+
+def _index(rows: Sequence[int], batch: Tensor) -> Tensor:
+    return torch.tensor(rows, dtype=torch.int64, device="cpu").to(batch.device, non_blocking=True)
+
+
+def _in_dtype(values: Tensor, dtype: torch.dtype) -> Tensor:
+    return values if values.dtype == dtype else values.view(dtype)  # A view by dtype would cut the gradient.
