@@ -1,0 +1,188 @@
+"""From paths to Footage."""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from latent_augment.errors import FootageError
+from latent_augment.footage import objects
+from latent_augment.footage.cache import Clip, load_clip
+from latent_augment.footage.labels import Boxes, assign_labels
+from latent_augment.footage.objects import Locate, Shot
+from latent_augment.footage.sources import Source, find_sources, groups_of
+from latent_augment.footage.track import Footage, Track
+
+MOST_DECODERS = 8  # each may hold several full-size frames
+
+NO_MOTION = "nothing in it moves, apart from the camera"
+ALL_CUTS = "no two frames in a row show the same scene"
+
+Skipped = list[tuple[str, str]]
+
+
+def load_footage(
+    data: Sequence[Path],
+    *,
+    cache: Path,
+    stills: Sequence[Path] = (),
+    boxes: Path | None = None,
+    backgrounds: Sequence[Path] = (),
+    locate: Locate | None = None,
+    progress: bool = True,
+) -> Footage:
+    """Decode what is not yet in `cache`, and follow the object through each shot.
+
+    A file's object is given by `boxes`, or else by `locate` (RGB frame -> (n, 4) xyxy). With neither, it is
+    whatever moves. Raises FootageError if that leaves no track.
+    """
+    skipped: Skipped = []
+    sources = find_sources(data, stills, backgrounds)
+    labels: list[Boxes] = assign_labels(Path(boxes), sources, skipped) if boxes else [{} for _ in sources]
+    clips = _load_clips(sources, Path(cache).absolute() / "footage", skipped, progress)
+    shots, shot_labels, empty = [], [], []
+    for n, clip in clips.items():
+        if clip.source.role == "backgrounds":
+            empty += [Shot(clip, rows) for rows in clip.shots()]
+        else:
+            usable = _usable_shots(clip, labels[n], skipped)
+            shots += usable
+            shot_labels += [labels[n]] * len(usable)
+
+    if boxes or locate:
+        found = [
+            objects.from_locator(shot, locate) if locate and not given else objects.from_labels(shot, given)
+            for shot, given in zip(tqdm(shots, "Locating", disable=not (progress and locate)), shot_labels, strict=True)
+        ]
+        fills_frame = objects.boxes_fill_frame(shots, found)
+        if fills_frame:
+            found = [
+                np.where(np.isfinite(f).any(axis=0), s.whole_picture(), np.nan)
+                for s, f in zip(shots, found, strict=True)
+            ]
+    else:
+        fills_frame = objects.motion_fills_frame(shots)
+        found = [shot.whole_picture() if fills_frame else objects.from_motion(shot) for shot in shots]
+
+    tracks = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if not shot.is_still], shortest=2)
+    pictures = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if shot.is_still], shortest=1)
+    skipped += _without_object(shots, found, labelled=bool(boxes), located=bool(locate))
+    if not tracks:
+        raise FootageError(_explain_no_tracks(skipped, sum(shot.is_still for shot in shots)))
+    scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
+    fingerprint = _fingerprint(list(clips.values()), [tracks, pictures, scenery])
+    return Footage(tracks, pictures, scenery, skipped, fills_frame, fingerprint)
+
+
+def _load_clips(sources: Sequence[Source], cache: Path, skipped: Skipped, progress: bool) -> dict[int, Clip]:
+    """By the source's index. Decoding and analysis release the GIL, so threads serve."""
+    clips = {}
+    pool = ThreadPoolExecutor(min(MOST_DECODERS, os.cpu_count() or 1))
+    try:
+        jobs = [pool.submit(load_clip, source, cache) for source in sources]
+        for n, source in enumerate(tqdm(sources, "Reading footage", unit="clip", disable=not progress)):
+            try:
+                clips[n] = jobs[n].result()
+            except FootageError as error:
+                skipped.append((source.name, str(error)))
+            except OSError as error:
+                raise FootageError(f"Cannot use the cache in {cache}: {error.strerror}. Free it or move it.") from None
+            else:
+                skipped += [(source.name_of(source.files[int(i)]), str(reason)) for i, reason in clips[n].broken]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return clips
+
+
+def _usable_shots(clip: Clip, labels: Boxes, skipped: Skipped) -> list[Shot]:
+    """Stills, and shots in which something moves."""
+    shots = [Shot(clip, rows) for rows in clip.shots()]
+    usable = [shot for shot in shots if shot.is_still or shot.moving()]
+    if not usable and not len(clip.broken):
+        skipped.append((clip.source.name, ALL_CUTS if len(shots) == len(clip.rows) > 1 else NO_MOTION))
+    elif labels and max(labels) >= len(clip.times):
+        reason = f"its boxes beyond frame {len(clip.times) - 1}, the last when counting from 0, are not used"
+        skipped.append((clip.source.name, reason))
+    return usable
+
+
+def _tracks(shots: Sequence[tuple[Shot, np.ndarray]], shortest: int) -> list[Track]:
+    """A track for each object that is known in at least `shortest` frames of a shot."""
+    names = defaultdict(set)
+    for shot, found in shots:
+        if _most_frames(found) >= shortest:
+            names[shot.clip.source.root].add(shot.name)
+    groups = {root: groups_of(under_root) for root, under_root in names.items()}
+    tracks = []
+    counts: Counter[str] = Counter()
+    for shot, found in shots:
+        for n, boxes in enumerate(found):
+            known = np.isfinite(boxes[:, 0])
+            if known.sum() < shortest:
+                continue
+            rows, others = shot.rows[known], np.delete(found[:, known], n, axis=0)
+            seen = np.isfinite(others[..., 0])
+            counts[shot.name] += 1
+            tracks.append(
+                Track(
+                    name=shot.name if counts[shot.name] == 1 else f"{shot.name} #{counts[shot.name]}",
+                    group=groups[shot.clip.source.root][shot.name],
+                    times=rows["time"].copy(),
+                    boxes=boxes[known].astype(np.float32),
+                    camera=rows["camera"].copy(),
+                    store=shot.clip.store,
+                    spans=rows["span"].copy(),
+                    other_boxes=np.column_stack([seen.nonzero()[1], others[seen]]).astype(np.float32),
+                )
+            )
+    return tracks
+
+
+def _most_frames(found: np.ndarray) -> int:
+    return int(np.isfinite(found[..., 0]).sum(axis=1).max(initial=0))
+
+
+def _without_object(
+    shots: Sequence[Shot], found: Sequence[np.ndarray], labelled: bool, located: bool
+) -> Iterator[tuple[str, str]]:
+    """A line for each clip that gave no track, and one for the stills of a folder that were left out."""
+    cause = "the locator finds no object" if located else "there is no box" if labelled else "no object can be found"
+    has_track: dict[str, bool] = defaultdict(bool)
+    stills = defaultdict(list)
+    for shot, boxes in zip(shots, found, strict=True):
+        if not shot.is_still:
+            has_track[shot.name] |= _most_frames(boxes) > 1
+        elif not _most_frames(boxes):
+            stills[shot.name.rpartition("/")[0]].append(shot.name)
+    yield from ((name, f"{cause} in two frames of one shot") for name, has in has_track.items() if not has)
+    advice = "" if located or labelled else "; stills need boxes or a locator"
+    for folder, names in stills.items():
+        where = "it" if len(names) == 1 else f"{len(names)} of its stills, such as {names[0]}"
+        yield names[0] if len(names) == 1 else f"{folder or '.'}/", f"{cause} in {where}{advice}"
+
+
+def _explain_no_tracks(skipped: Skipped, stills: int) -> str:
+    lines = [
+        "The footage shows no object in motion. Training needs videos, or folders of numbered frames, in which the "
+        "object itself moves or turns; a moving camera is not enough."
+    ]
+    if stills:
+        lines.append(f"  Pictures that are stills, and not frames of a sequence: {stills}")
+    lines += [f"  {name}: {reason}" for name, reason in skipped[:5]]
+    if len(skipped) > 5:
+        lines.append(f"  and {len(skipped) - 5} more")
+    return "\n".join(lines)
+
+
+def _fingerprint(clips: Sequence[Clip], parts: Sequence[Sequence[Track]]) -> str:
+    digest = hashlib.sha256("".join(str(clip.digest) for clip in clips).encode())
+    for tracks in parts:
+        digest.update(b"\n")
+        for track in tracks:
+            digest.update(f"{track.name}\0{track.group}\0".encode() + track.times.tobytes() + track.boxes.tobytes())
+    return digest.hexdigest()[:32]
