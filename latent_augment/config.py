@@ -7,7 +7,7 @@ DEFAULT_STEPS = (0.5, 4.0)
 MAX_STEPS = 64.0
 
 # One step displaces the object by this much (RMS, as a share of its size). It turns a face by about 4 degrees.
-STEP_DISPLACEMENT = 0.013
+STEP_DISPLACEMENT = 0.023
 
 VIEW_SIZE = 64  # pixels across the view of an object that the nets see
 FIELD_SIZE = 32  # cells across a displacement field

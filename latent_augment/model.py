@@ -9,11 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from latent_augment.arrays import Array, on_device
 from latent_augment.config import GENERATOR_NOISE, ModelConfig
 from latent_augment.search import MAX_OBJECTS, find_objects
 from latent_augment.stages.locator import Locator
 from latent_augment.stages.operator import OperatorBank
-from latent_augment.views import point_samples
+from latent_augment.views import point_samples, windows_around
 from latent_augment.warp import Warp
 
 __all__ = ["MAX_OBJECTS", "Model", "Moves"]
@@ -37,7 +38,7 @@ class Model(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        self.anchor: Tensor  # an empty tensor that follows the model, for a quick look at its device
+        # An empty tensor that follows the model, for a quick look at its device.
         self.register_buffer("anchor", torch.empty(0, device="cpu"), persistent=False)
         self.locator = Locator() if config.has_locator else None
         self.operators = OperatorBank.empty(config.latents)
@@ -45,11 +46,11 @@ class Model(nn.Module):
         self.default_motions: tuple[str, ...] = ()
         self.card: dict[str, Any] = {}
         # Quicker equivalents of `locator` (by view size) and `forward`, where a runtime supplies them.
-        self.compiled: dict[str, Callable[..., Tensor]] = {}
+        self.compiled: dict[str, Callable[..., NDArray]] = {}
 
     @property
     def device(self) -> torch.device:
-        return self.anchor.device
+        return self._buffers["anchor"].device  # type: ignore[union-attr]
 
     @property
     def noise_size(self) -> int:
@@ -73,8 +74,7 @@ class Model(nn.Module):
         if self.locator is None:
             whole = torch.tensor([0, 0, width, height], dtype=torch.float32)
             return whole.to(self.device, non_blocking=True).expand(count, 1, 4)
-        with self._inference():
-            return find_objects(images, self._look, self.device)
+        return find_objects(images, self._look, self.device)
 
     def warp(self, images: Tensor, boxes: Tensor, moves: Moves) -> Warp:
         """The warp that moves the objects in (B, K, 4) xyxy boxes. A box without an area is skipped."""
@@ -84,39 +84,37 @@ class Model(nn.Module):
         """The pictures with the objects in the boxes drawn anew, where `draws_pixels` is true."""
         raise TypeError(f"A model of the {self.config.recipe} recipe warps pixels, and draws none.")
 
-    def _objects(self, windows: Tensor, moves: Moves) -> Iterator[tuple[Tensor, Tensor, Tensor, Moves]]:
+    def _windows(self, boxes: Tensor) -> Array:
+        return windows_around(on_device(boxes.float(), self.device), self.config.context)
+
+    def _objects(self, windows: Array, moves: Moves) -> Iterator[tuple[Array, Array, Array, Moves]]:
         """Objects as flat slot numbers, picture numbers, windows and moves. A CPU takes the present ones, in chunks."""
         count, slots, _ = windows.shape
-        windows = windows.flatten(0, 1)
+        windows = windows.reshape(-1, 3)
         flat = Moves(*(part.reshape(count * slots, *part.shape[2:]) for part in moves))
-        if self.device.type != "cpu":
-            if slots:
-                every = torch.arange(count * slots, device=self.device)
-                yield every, every // slots, windows, flat
-            return
-        present = np.flatnonzero(windows.numpy()[:, 2])
-        for start in range(0, len(present), CPU_CHUNK):
-            chunk = present[start : start + CPU_CHUNK]
-            chosen = torch.from_numpy(chunk)
-            yield chosen, torch.from_numpy(chunk // slots), windows[chosen], Moves(*(part[chunk] for part in flat))
+        if isinstance(windows, np.ndarray):
+            (present,) = windows[:, 2].nonzero()
+            for start in range(0, len(present), CPU_CHUNK):
+                chunk = present[start : start + CPU_CHUNK]
+                yield chunk, chunk // slots, windows[chunk], Moves(*(part[chunk] for part in flat))
+        elif slots:
+            every = torch.arange(count * slots, device=self.device)
+            yield every, every // slots, windows, flat
 
-    def _look(self, images: Tensor, owners: Tensor, windows: Tensor, size: int) -> Tensor:
+    def _look(self, images: Tensor, owners: Array, windows: Array, size: int) -> Array:
         assert self.locator is not None
-        if self.device.type == "cpu" and len(owners) > CPU_CHUNK:
-            chunks = zip(owners.split(CPU_CHUNK), windows.split(CPU_CHUNK), strict=True)
-            return torch.cat([self._look(images, *chunk, size) for chunk in chunks])
-        return self.compiled.get(f"locator-{size}", self.locator)(self._samples(images, owners, windows, size), windows)
+        if len(owners) > CPU_CHUNK and self.device.type == "cpu":
+            chunks = [slice(start, start + CPU_CHUNK) for start in range(0, len(owners), CPU_CHUNK)]
+            return np.concatenate([self._look(images, owners[chunk], windows[chunk], size) for chunk in chunks])
+        return self._run(f"locator-{size}", self.locator, point_samples(images, owners, windows, size), windows)
 
-    def _samples(self, images: Tensor, owners: Tensor, windows: Tensor, size: int) -> Tensor:
-        return point_samples(images, owners.to(images.device), windows.to(images.device), size).to(self.device)
-
-    def _tensor(self, array: NDArray[np.floating]) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32)).to(self.device, non_blocking=True)
-
-    @contextlib.contextmanager
-    def _inference(self) -> Iterator[None]:
-        """No autograd, and float32 whatever autocast the caller has on."""
-        kind = self.device.type
-        mixed = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
-        with torch.no_grad(), torch.autocast(kind, enabled=False) if mixed else contextlib.nullcontext():
-            yield
+    def _run(self, name: str, net: nn.Module, *inputs: Array) -> Array:
+        """The net's output for float32 inputs, through its compiled equivalent if it has one."""
+        device = self.device
+        if compiled := self.compiled.get(name):
+            return compiled(*(on_device(array, device) for array in inputs))
+        mixed = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
+        with torch.no_grad(), torch.autocast(device.type, enabled=False) if mixed else contextlib.nullcontext():
+            return on_device(
+                net(*(torch.as_tensor(on_device(array, device), device=device) for array in inputs)), device
+            )

@@ -1,5 +1,6 @@
 """The paper's recipe (section 2.4): encode the object, multiply by A^k, and draw new pixels in its place."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,7 +9,7 @@ from latent_augment.config import GENERATOR_NOISE, VIEW_SIZE, ModelConfig
 from latent_augment.model import Model, Moves
 from latent_augment.stages.field import fade
 from latent_augment.stages.paper_nets import PaperDecoder, PaperEncoder
-from latent_augment.views import full_range, windows_around
+from latent_augment.views import full_range
 
 
 class PaperModel(Model):
@@ -20,12 +21,10 @@ class PaperModel(Model):
         self.generator = PaperDecoder(config.latents)
 
     def redraw(self, images: Tensor, boxes: Tensor, moves: Moves) -> Tensor:
-        redrawn = images.clone()
-        with self._inference():
-            windows = windows_around(boxes.to(self.device, torch.float32), self.config.context)
-            for _, owners, flat_windows, chunk in self._objects(windows, moves):
-                for n, (owner, window) in enumerate(zip(owners.tolist(), flat_windows.long().tolist(), strict=True)):
-                    self._redraw_window(redrawn[owner], *window, Moves(*(part[n] for part in chunk)))  # type: ignore[call-arg]
+        redrawn = images.detach().clone()
+        for _, owners, windows, chunk in self._objects(self._windows(boxes), moves):
+            for n, (owner, (left, top, side)) in enumerate(zip(owners.tolist(), windows.tolist(), strict=True)):
+                self._redraw_window(redrawn[owner], int(left), int(top), int(side), Moves(*(p[n] for p in chunk)))
         return redrawn
 
     def _redraw_window(self, image: Tensor, left: int, top: int, side: int, move: Moves) -> None:
@@ -37,9 +36,10 @@ class PaperModel(Model):
         original = F.pad(region[None].to(self.device, torch.float32), margins, mode="replicate")
         view, low, span = full_range(F.interpolate(original, VIEW_SIZE, mode="bilinear", antialias=True))
 
-        latent = self.encoder(view.expand(-1, 3, -1, -1))[0].cpu().numpy()
+        latent = torch.as_tensor(self._run("encoder", self.encoder, view.expand(-1, 3, -1, -1)))[0].cpu().numpy()
         latent = self.operators.advance(latent, int(move.motion), float(move.steps), move.noise[GENERATOR_NOISE:])
-        drawn = self.generator(self._tensor(latent[None]), self._tensor(move.noise[None, :GENERATOR_NOISE]))
+        inputs = (part[None].astype(np.float32) for part in (latent, move.noise[:GENERATOR_NOISE]))
+        drawn = torch.as_tensor(self._run("generator", self.generator, *inputs))
         drawn = low + span * (drawn if len(image) == 3 else drawn.mean(1, keepdim=True))
 
         blend = F.interpolate(fade(VIEW_SIZE, self.device)[None, None], side, mode="bilinear")

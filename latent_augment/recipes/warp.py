@@ -1,5 +1,6 @@
 """The default recipe: a latent step becomes an invertible warp of the picture's own pixels."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,7 +9,7 @@ from latent_augment.model import Model, Moves
 from latent_augment.stages.encoder import Encoder
 from latent_augment.stages.field import invert, without_folds
 from latent_augment.stages.generator import Generator
-from latent_augment.views import to_views, windows_around
+from latent_augment.views import point_samples, to_views
 from latent_augment.warp import Warp
 
 
@@ -19,18 +20,18 @@ class WarpModel(Model):
         self.generator = Generator(config.latents)
 
     def warp(self, images: Tensor, boxes: Tensor, moves: Moves) -> Warp:
-        count, slots, _ = boxes.shape
-        with self._inference():
-            windows = windows_around(boxes.to(self.device, torch.float32), self.config.context)
-            fields = torch.zeros(count * slots, 2, FIELD_SIZE, FIELD_SIZE, dtype=torch.float32, device=self.device)
-            for chosen, owners, flat_windows, (motion, steps, noise) in self._objects(windows, moves):
-                matrices = self.operators.step_matrices(motion, steps, noise[:, GENERATOR_NOISE:])
-                fields[chosen] = self.compiled.get("mover", self)(
-                    self._samples(images, owners, flat_windows, VIEW_SIZE),
-                    self._tensor(matrices),
-                    self._tensor(noise[:, :GENERATOR_NOISE]),
-                )
-            return Warp(windows, fields.unflatten(0, (count, slots)))
+        windows, device = self._windows(boxes), self.device
+        shape = (*boxes.shape[:2], 2, FIELD_SIZE, FIELD_SIZE)
+        fields = np.zeros(shape, np.float32) if device.type == "cpu" else windows.new_zeros(shape)
+        for chosen, owners, flat_windows, (motion, steps, noise) in self._objects(windows, moves):
+            fields.reshape(-1, *shape[2:])[chosen] = self._run(
+                "mover",
+                self,
+                point_samples(images, owners, flat_windows, VIEW_SIZE),
+                self.operators.step_matrices(motion, steps, noise[:, GENERATOR_NOISE:]).astype(np.float32),
+                noise[:, :GENERATOR_NOISE].astype(np.float32),
+            )
+        return Warp(torch.as_tensor(windows, device=device), torch.as_tensor(fields, device=device))
 
     def forward(self, samples: Tensor, step_matrices: Tensor, noise: Tensor) -> Tensor:
         """The paper's prediction (section 2.4): encode, apply A^k, generate. Gives backward fields without folds."""

@@ -12,7 +12,6 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from latent_augment.config import GENERATOR_NOISE, VIEW_SIZE, ModelConfig
@@ -21,6 +20,7 @@ from latent_augment.search import SEARCH_SIZE
 
 FOLDER = Path(__file__).parent
 LATENTS = ModelConfig().latents
+INPUT_NAMES = ("input0", "input1", "input2")
 
 # The input shapes of each graph, for one object.
 GRAPHS = {
@@ -57,10 +57,10 @@ class Graph:
         self.name, self.weights = name, graph_source(name, model)[1]
         self.session: Any = None
 
-    def __call__(self, *inputs: Tensor) -> Tensor:
-        run, arrays = (self.session or self._start()).run, [tensor.numpy() for tensor in inputs]
-        rows = [{f"input{n}": array[row : row + 1] for n, array in enumerate(arrays)} for row in range(len(arrays[0]))]
-        return torch.from_numpy(np.concatenate([run(["output"], row)[0] for row in rows]))
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        if len(inputs[0]) > 1:
+            return np.concatenate([self(*(array[row, None] for array in inputs)) for row in range(len(inputs[0]))])
+        return (self.session or self._start()).run(["output"], dict(zip(INPUT_NAMES, inputs, strict=False)))[0]
 
     def _start(self) -> Any:
         runtime = onnx_runtime()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from latent_augment.checkpoint import for_inference
 from latent_augment.config import ModelConfig
 from latent_augment.recipes import build_model
-from latent_augment.runtime import FOLDER, GRAPHS, graph_source
+from latent_augment.runtime import FOLDER, GRAPHS, INPUT_NAMES, graph_source
 
 
 class _WeightsAsInputs(nn.Module):
@@ -30,7 +30,7 @@ def export(name: str) -> onnx.ModelProto:
     program = torch.onnx.export(
         _WeightsAsInputs(module, list(weights)).eval(),
         (*inputs, *weights.values()),
-        input_names=[*(f"input{n}" for n in range(len(inputs))), *weights],
+        input_names=[*INPUT_NAMES[: len(inputs)], *weights],
         output_names=["output"],
         opset_version=18,
         verbose=False,

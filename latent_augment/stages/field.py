@@ -58,7 +58,8 @@ def shortening(field: Tensor) -> Tensor:
     across = torch.stack([across[..., 1:, :], across[..., :-1, :]], 2)[:, :, :, None]
     down = torch.stack([down[..., 1:], down[..., :-1]], 2)[:, :, None]
     xx, yx, xy, yy = across[:, 0], across[:, 1], down[:, 0], down[:, 1]
-    return ((xx - yy).square() + (xy + yx).square() + 1e-12).sqrt() - xx - yy
+    squeeze, shear = xx - yy, xy + yx
+    return (squeeze * squeeze + shear * shear + 1e-12).sqrt() - xx - yy
 
 
 def without_folds(field: Tensor) -> Tensor:

@@ -51,9 +51,9 @@ def ranked(candidates: Tensor, count: int) -> Tensor:
 
 
 def best_distinct(candidates: Tensor) -> Tensor:
-    """The best candidates in order, with a score of 0 for each that overlaps a better one."""
+    """The best candidates in order. One that overlaps a better one gets a score of 0, and goes last."""
     candidates = ranked(candidates, min(CANDIDATES, candidates.shape[1]))
     score, centre, size = candidates.split([1, 2, 1], -1)
     apart = (centre[:, :, None] - centre[:, None]).abs().amax(-1)
     overlaps = (apart < 0.5 * torch.maximum(size, size.mT)).float().tril(-1).amax(-1, keepdim=True)
-    return torch.cat([score * (1 - overlaps), centre, size], -1)
+    return ranked(torch.cat([score * (1 - overlaps), centre, size], -1), candidates.shape[1])

@@ -16,7 +16,9 @@ from latent_augment.training.examples import Examples
 from latent_augment.training.stage import Stage
 
 PAIRS_PER_STILL = 4
-DEPTHS = (1, 2, 3, 3, 4, 6, 8, 16)
+# A pair is rebuilt from only this many of the latents, at random. With all of them, a field that fits the picture
+# badly could be mended by the others, which an operator's one direction cannot do.
+DEPTHS = (1, 2, 3, 3, 3, 4, 5, 6, 8, 16)
 
 Stills = tuple[Tensor, Framing]
 
@@ -27,11 +29,11 @@ class EncoderStage(Stage):
     weights: ClassVar = {
         "flow": 1.0,
         "flow from latents": 1.0,
-        "pixels": 3.0,
-        "slope": 0.3,
-        "curvature": 0.3,
+        "pixels": 6.0,
+        "slope": 0.2,
+        "curvature": 0.25,
         "stills": 0.3,
-        "prior": 0.002,
+        "prior": 0.01,
         "discriminator": 1.0,
     }
     learning_rate = 4e-3
@@ -42,6 +44,8 @@ class EncoderStage(Stage):
         self.encoder, self.generator, self.located = model.encoder, model.generator, model.config.has_locator
         self.generator.noise_gains.requires_grad_(False)
         self.discriminator = latent_discriminator(model.config.latents)
+        # Noise makes up the prior's variance in latents that have little to say, so they need not invent any.
+        self.blur = torch.nn.Parameter(torch.full((model.config.latents,), 0.8))
         self.pairs = examples.pairs.sampler()
         self.stills = examples.stills.sampler() if len(examples.stills) else None
 
@@ -65,7 +69,9 @@ class EncoderStage(Stage):
         error = losses.flow_error(field, pairs, self.located)
         unrefined = losses.flow_error(self.generator(shape[:count], step), pairs, self.located)
         slope, curvature = losses.roughness(field)
-        discriminator, prior = self.discriminator(torch.randn_like(latent), latent)
+        discriminator, prior = self.discriminator(
+            torch.randn_like(latent), latent + self.blur * torch.randn_like(latent)
+        )
         result = {
             "flow": losses.length(error, pairs.trust),
             "flow from latents": losses.length(unrefined, pairs.trust),

@@ -24,9 +24,9 @@ NATURAL_SHORTENING = 0.55
 class GeneratorStage(Stage):
     weights: ClassVar = {
         "flow": 1.0,
-        "pixels": 3.0,
-        "slope": 0.3,
-        "curvature": 0.3,
+        "pixels": 6.0,
+        "slope": 0.2,
+        "curvature": 0.25,
         "strain": 20.0,
         "realism": 0.03,
         "discriminator": 1.0,

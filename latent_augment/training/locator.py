@@ -52,7 +52,9 @@ class LocatorStage(Stage):
         positive = positive / positive.sum((2, 3), keepdim=True).clamp(min=1)
         negative = ~((away < 2 * core) & (true_size > 0)).any(1)
         chance = logit.detach().sigmoid()
-        presence = positive * F.softplus(-logit) + negative * chance * F.softplus(logit)  # hard negatives count most
+        presence = positive * F.softplus(-logit) + 2 * negative * chance * F.softplus(
+            logit
+        )  # hard negatives count most
         size = size.clamp(min=1)
         box = ((centre - true_centre[:, 0]).abs() / size).sum(1, keepdim=True) + (log_size - size.log()).abs()
         count = self.batch_size

@@ -60,6 +60,7 @@ def refine_step(bases: Tensor, step: Tensor, batch: Batch, located: bool, used: 
     """The latent step near the encoder's that explains the flow best, by least squares.
 
     The encoder sees one frame at a time, so it misses small changes, and cannot tell how far a round object has turned.
+    `used` (N, latents) is 0 for latents that must stay out of it.
     """
     with torch.autocast(bases.device.type, enabled=False):
         count, latents = step.shape

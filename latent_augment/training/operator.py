@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.config import FIELD_SIZE, STEP_DISPLACEMENT
+from latent_augment.config import STEP_DISPLACEMENT
 from latent_augment.recipes.warp import WarpModel
 from latent_augment.stages.field import cell_centres
 from latent_augment.stages.operator import OperatorBank
@@ -17,11 +16,13 @@ from latent_augment.training.losses import refine_step
 from latent_augment.training.regression import Total, bounded, fit_operator, logarithm, residual_root
 
 MAX_PAIRS = 6000  # on each rank
+BATCH, METRIC_BATCHES = 32, 20
 MOTIONS = 12
-SAME_MOTION = 0.9  # the cosine above which two kinds of motion are merged
+RAREST = 0.08  # by default, a kind of motion with less than this of the commonest one's share is dropped
 RIDGE = 2.0  # towards the identity, relative to the latents' variance
 MIN_DECAY = 0.01  # for each step, in every direction: it bounds A^k
-MIN_REACH = 4.0  # steps: a motion with a smaller range, such as a smile, goes more slowly
+REACH = (4.0, 2.5)  # a motion's range, in spreads of the latents along it plus sizes of its real steps
+MIN_REACH = 6.0  # steps: a motion with a smaller range, such as a smile, goes more slowly
 RESIDUAL_SHARE = 0.5
 
 
@@ -29,35 +30,48 @@ class LatentPairs(NamedTuple):
     latent: Tensor  # (N, latents), float64
     step: Tensor  # (N, latents), to the partner's latent
     metric: Tensor  # (latents, latents): step @ metric @ step is the squared displacement, in steps
+    mirror: Tensor  # (latents, latents): the same product, between a field and the mirror image of one
 
 
 @torch.no_grad()
 def encode_pairs(model: WarpModel, examples: Examples, total: Total) -> LatentPairs:
     config, draw = model.config, examples.pairs.sampler()
     rng = np.random.default_rng(torch.initial_seed())
-    inside = cell_centres(FIELD_SIZE // 2, model.device).abs().amax(0) < 1 / config.context
     latents, steps, grams = [], [], []
-    for _ in range(-(-min(MAX_PAIRS, 2 * len(examples.pairs)) // 32)):
-        batch = framed_batch(draw(32, rng), Framing.random(32, 0.0, model.device))  # only mirrored
-        latent, features = model.encoder(batch.views)
-        bases = model.generator.bases(model.generator.shape(features))
+    for number in range(-(-min(MAX_PAIRS, 2 * len(examples.pairs)) // BATCH)):
+        batch = framed_batch(draw(BATCH, rng), Framing.random(BATCH, 0.0, model.device))  # only mirrored
+        latent, bases = _encode(model, batch.views)
         latents.append(latent)
         steps.append(refine_step(bases, partners(latent) - latent, batch, config.has_locator))
-        moved = bases[..., inside] * (config.context / STEP_DISPLACEMENT)
-        moved = (moved - moved.mean(-1, keepdim=True)).flatten(2)
-        grams.append((moved @ moved.mT).mean(0) / inside.sum())
-    metric = total(torch.stack(grams).sum(0).cpu().double()) / total(torch.tensor(float(len(grams))))
-    return LatentPairs(torch.cat(latents).cpu().double(), torch.cat(steps).cpu().double(), metric)
+        if number < METRIC_BATCHES:
+            reflected = _encode(model, batch.views.flip(-1))[1].flip(-1)
+            reflected[:, :, 0] *= -1
+            own, other = (_on_object(fields, config.context) for fields in (bases, reflected))
+            grams.append(torch.stack([own @ own.mT, own @ other.mT]).mean(1))
+    metric, mirror = total(sum(grams, torch.tensor(0.0)).cpu().double()) / total(torch.tensor(float(len(grams))))
+    return LatentPairs(torch.cat(latents).cpu().double(), torch.cat(steps).cpu().double(), metric, mirror)
+
+
+def _encode(model: WarpModel, views: Tensor) -> tuple[Tensor, Tensor]:
+    latent, features = model.encoder(views)
+    return latent, model.generator.bases(model.generator.shape(features))
+
+
+def _on_object(bases: Tensor, context: float) -> Tensor:
+    """Each latent's field over the object, less its mean, as a vector whose length is its RMS displacement in steps."""
+    inside = bases[..., cell_centres(bases.shape[-1], bases.device).abs().amax(0) < 1 / context]
+    return (inside - inside.mean(-1, keepdim=True)).flatten(2) * (context / STEP_DISPLACEMENT / inside.shape[-1] ** 0.5)
 
 
 def fit_bank(pairs: LatentPairs, motions: int | None, total: Total) -> OperatorBank:
-    """One operator for each kind of motion, the commonest first. By default, kinds that are alike are merged."""
+    """One operator for each kind of motion, the commonest first."""
     root = torch.linalg.cholesky(pairs.metric + 1e-6 * pairs.metric.trace() * torch.eye(len(pairs.metric)))
     size = (pairs.step @ root).norm(dim=1).clamp(min=1e-9)
     # The direction of a small step is mostly noise.
     weight = size.square() / (size.square() + (_mean(size, torch.ones_like(size), total) / 2).square())
     directions = pairs.step @ root / size[:, None]
-    centres = _cluster(directions, weight, motions, total)
+    unroot = torch.linalg.inv(root)
+    centres = _kinds(directions, weight, unroot @ (pairs.mirror + pairs.mirror.T) @ unroot.T, motions, total)
     cosine, kind = (directions @ centres.T).max(1)
     fits = [
         _fit_motion(pairs, size, root @ centre, weight * (kind == number) * cosine.clamp(min=0) ** 4, root, total)
@@ -87,20 +101,29 @@ def _fit_motion(
 
     # Slow down towards the furthest state seen, so that large k saturates there.
     spread = _mean(((latent - centre) @ along).square(), everyone, total).sqrt()
-    reach = torch.maximum(3 * spread, 3 * _mean(size.square(), weight, total).sqrt())
+    reach = REACH[0] * spread + REACH[1] * _mean(size.square(), weight, total).sqrt()
     rates = rates - torch.outer(velocity, torch.cat([along, -(centre @ along)[None]])) / reach
     speed = (reach / MIN_REACH).clamp(max=1)
     return bounded(speed * rates, centre, MIN_DECAY), speed * RESIDUAL_SHARE * residual
 
 
-def _cluster(directions: Tensor, weight: Tensor, count: int | None, total: Total) -> Tensor:
-    """Spherical k-means, started from both ends of each principal axis so that small motions get their share."""
-    axes = torch.linalg.eigh(total(directions.T * weight @ directions)).eigenvectors.T.flip(0)
-    centres = torch.stack([axes, -axes], 1).flatten(0, 1)[: count or MOTIONS]
-    for _ in range(30):
-        members = F.one_hot((directions @ centres.T).argmax(1), len(centres)).T * weight
-        shares, order = total(members.sum(1)).sort(descending=True)
-        centres = F.normalize(total(members @ directions), dim=1)[order][shares > 0.002 * shares.sum()]
-        if count is None:
-            centres = centres[~((centres @ centres.T).tril(-1) > SAME_MOTION).any(1)]
-    return centres
+def _kinds(directions: Tensor, weight: Tensor, mirror: Tensor, count: int | None, total: Total) -> Tensor:
+    """Both ends of the axes along which pairs move, the commonest first.
+
+    The principal axes are turned until each pair lies near one of them (quartimax). k-means instead gives blends,
+    such as a nod with a tilt, which nobody can name. Motions that are their own mirror image (a nod) are kept apart
+    from those that reverse in a mirror (a turn).
+    """
+    signs, sides = torch.linalg.eigh(mirror)
+    mirror, moments = sides * signs.sign() @ sides.T, total(directions.T * weight @ directions)
+    axes = torch.linalg.eigh(moments + mirror @ moments @ mirror).eigenvectors
+    principal = axes.flip(1)[:, : -(-(count or MOTIONS) // 2)]
+    coordinates, turn = directions @ principal, torch.eye(principal.shape[1], dtype=axes.dtype)
+    even = (principal.T @ mirror @ principal).diagonal() > 0
+    for _ in range(100):
+        gradient = total(coordinates.T * weight @ (coordinates @ turn) ** 3)
+        left, _, right = torch.linalg.svd(gradient * (even[:, None] == even))
+        turn = left @ right
+    shares, order = total(weight @ (coordinates @ turn).square()).sort(descending=True)
+    found = (principal @ turn).T[order][shares > (1e-4 if count else RAREST) * shares[0]]
+    return torch.stack([found, -found], 1).flatten(0, 1)[:count]

@@ -1,5 +1,7 @@
 """Examples for the locator: objects at random places and sizes, in their own scenery or over other scenery."""
 
+import math
+import string
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -16,7 +18,8 @@ SCENE_SIZE = 224
 SCENE_CONTEXT = 4.0  # object sizes across a scene
 OBJECTS = 4  # known in a scene, at most
 CUTS_PER_BACKGROUND = 16
-CLUTTER_SCENES = 300
+CLUTTER_SCENES = 400
+LOG_SIZES = math.log(SIZES[0]), math.log(SIZES[1])
 
 # Objects are x, y and size in the scene's pixels, with zeros in the empty rows.
 SCENE = np.dtype([("grey", np.uint8, (SCENE_SIZE, SCENE_SIZE)), ("objects", np.float32, (OBJECTS, 3))])
@@ -78,6 +81,11 @@ def _clutter(rng: np.random.Generator) -> NDArray:
         else:
             cv2.fillConvexPoly(mask, (at + radius * rng.normal(size=(4, 2))).astype(np.int32), 1)
         np.copyto(scene, textures[rng.integers(len(textures))], where=mask > 0)
+    if rng.random() < 0.15:  # a page of print
+        scene, line = scene // 8 + 200, int(rng.integers(8, 50))
+        for row in range(line, SCENE_SIZE + line, line):
+            words = "".join(rng.choice(list(string.ascii_lowercase + "    "), 80))
+            cv2.putText(scene, words, (0, row), cv2.FONT_HERSHEY_SIMPLEX, line / 32, 30, 1 + line // 20, cv2.LINE_AA)
     return cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.3, 1.5))
 
 
@@ -89,25 +97,26 @@ def compose_views(
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     """(count, size, size) views, and their (count, OBJECTS, 3) objects in view pixels."""
     views, objects = np.empty((count, size, size), np.uint8), np.zeros((count, OBJECTS, 3), np.float32)
-    pieces = zip(scenes(count, rng), scenery(count, rng), rng.random((count, 4)), strict=True)
-    for number, (scene, backdrop, (absent, pasted, cropped, coarse)) in enumerate(pieces):
-        fine = 2 * size  # two samples a pixel, as in use
-        if absent < 0.25:
-            view, centre, reach = _backdrop(backdrop, fine, rng), np.full(2, size), size * rng.uniform(0.6, 1, 4)
+    pieces = zip(scenes(count, rng), scenery(2 * count, rng).reshape(-1, 2), rng.random((count, 5)), strict=True)
+    fine = 2 * size  # two samples a pixel, as in use
+    for number, (scene, (backdrop, filling), (kind, pasted, decoyed, cropped, coarse)) in enumerate(pieces):
+        # Some objects are too large to be found here: the locator must not take their parts for small ones.
+        extent = 2 * math.exp(rng.uniform(*LOG_SIZES) if kind < 0.95 else LOG_SIZES[1] + rng.uniform(0.25, 1.1))
+        centre = size + rng.uniform(-1, 1, 2) * max(size - 0.4 * extent, 0.1 * extent)
+        if kind < 0.3:
+            view, reach = _backdrop(backdrop, fine, rng), fine * rng.uniform(0.3, 0.5, 4)
         else:
-            # Some objects are too large to be found here: the locator must not take their parts for small ones.
-            extent = 2 * np.exp(rng.uniform(*np.log(SIZES if absent < 0.94 else (1.3 * SIZES[1], 3 * SIZES[1]))))
-            centre = size + rng.uniform(-1, 1, 2) * max(size - 0.4 * extent, 0.1 * extent)
-            zoom = extent / scene["objects"][0, 2]
-            matrix = _similarity(zoom, rng.normal(0, 0.17), scene["objects"][0, :2], centre, rng)
-            view = _draw(scene["grey"], matrix, fine, cv2.BORDER_REPLICATE)
-            known = scene["objects"]
-            objects[number] = np.c_[known[:, :2] @ matrix[:, :2].T + matrix[:, 2], zoom * known[:, 2]] / 2
-            reach = extent * rng.uniform(0.45, 1.1, 4)
-            if pasted < 0.45:
+            known, zoom = scene["objects"], extent / scene["objects"][0, 2]
+            matrix = _similarity(zoom, rng.normal(0, 0.17), known[0, :2], centre, rng)
+            view, reach = _draw(scene["grey"], matrix, fine, cv2.BORDER_REPLICATE), extent * rng.uniform(0.45, 1.1, 4)
+            objects[number] = np.column_stack([known[:, :2] @ matrix[:, :2].T + matrix[:, 2], zoom * known[:, 2]]) / 2
+            if pasted < 0.5:
                 own, inner = view, _around(centre, extent * rng.uniform(0.55, 1.3, 4))
                 view = _backdrop(backdrop, fine, rng)
-                view[inner] = cv2.convertScaleAbs(own, alpha=rng.uniform(0.45, 1.1), beta=rng.uniform(0, 30))[inner]
+                view[inner] = cv2.convertScaleAbs(own, alpha=rng.uniform(0.3, 1.1), beta=rng.uniform(0, 30))[inner]
+        if decoyed < (0.5 if kind < 0.3 else 0.07):
+            _add_decoy(view, _backdrop(filling, fine, rng), centre, extent, rng)
+            objects[number, 0] = 0
         if cropped < 0.3:
             rows, columns = _around(centre, reach)
             margins = rows.start, max(0, fine - rows.stop), columns.start, max(0, fine - columns.stop)
@@ -117,6 +126,15 @@ def compose_views(
             view = cv2.resize(view, (fine, fine), interpolation=cv2.INTER_NEAREST_EXACT)
         views[number] = shrink(view, size)
     return views, objects
+
+
+def _add_decoy(view: NDArray, filling: NDArray, centre: NDArray, extent: float, rng: np.random.Generator) -> None:
+    """Draw a textured blob of an object's size, so that an outline alone does not pass for the object."""
+    mask, axes = np.zeros_like(view), (extent * rng.uniform(0.48, 0.7, 2)).astype(int).tolist()
+    cv2.ellipse(mask, centre.astype(int).tolist(), axes, 0, 0, 360, 1, -1)
+    contrast = rng.random()
+    cv2.convertScaleAbs(view, view, rng.uniform(0.1, 1))
+    cv2.copyTo(cv2.convertScaleAbs(filling, alpha=contrast, beta=200 * (1 - contrast)), mask, view)
 
 
 def _around(centre: NDArray, reach: NDArray) -> tuple[slice, slice]:
@@ -135,9 +153,11 @@ def _backdrop(scene: np.void, size: int, rng: np.random.Generator) -> NDArray:
 
 def _similarity(zoom: float, angle: float, origin: NDArray, to: NDArray, rng: np.random.Generator) -> NDArray:
     """The 2 x 3 map that takes `origin` to `to`, mirrored and stretched at random."""
-    cos, sin, aspect = np.cos(angle), np.sin(angle), np.exp(rng.normal(0, 0.07))
-    linear = zoom * np.array([[cos, -sin], [sin, cos]]) * [aspect * (2 * rng.integers(2) - 1), 1 / aspect]
-    return np.column_stack([linear, to - linear @ origin])
+    cos, sin, aspect = zoom * math.cos(angle), zoom * math.sin(angle), math.exp(rng.normal(0, 0.07))
+    across = aspect if rng.random() < 0.5 else -aspect
+    matrix = np.array([[cos * across, -sin / aspect, 0], [sin * across, cos / aspect, 0]])
+    matrix[:, 2] = to - matrix[:, :2] @ origin
+    return matrix
 
 
 def _draw(scene: NDArray, matrix: NDArray, size: int, border: int) -> NDArray:

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from latent_augment.footage import Track
@@ -15,7 +14,7 @@ def grey_frame(track: Track, index: int) -> NDArray[np.uint8]:
 
 def placement(box: NDArray, context: float) -> NDArray:
     """The 3 x 3 map from a tile (-1 to 1) to the frame (pixel edges), for the window around an xyxy box."""
-    left, top, side = windows_around(torch.tensor(box), context).tolist()
+    left, top, side = windows_around(box, context).tolist()
     return np.array([[side / 2, 0, left + side / 2], [0, side / 2, top + side / 2], [0, 0, 1]])
 
 

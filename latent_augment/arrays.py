@@ -1,0 +1,24 @@
+"""Bookkeeping that is written once, and runs in NumPy on a CPU and in torch elsewhere.
+
+On a handful of numbers a NumPy call costs a fifth of a torch call, and there are dozens for each picture.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Array = Any  # a NumPy array or a tensor, used only in ways that mean the same to both
+
+
+def namespace(array: Array) -> ModuleType:
+    return np if isinstance(array, np.ndarray) else torch
+
+
+def on_device(array: Array, device: torch.device) -> Array:
+    """The values as a NumPy array for a CPU, and as a tensor for any other device."""
+    if device.type != "cpu":
+        return torch.as_tensor(array).to(device, non_blocking=True)
+    return array.numpy(force=True) if isinstance(array, Tensor) else array
