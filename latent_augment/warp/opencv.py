@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from latent_augment.warp.rows import as_bits
+
 _MAX_SIDE = 32766  # remap keeps coordinates in 16 bits.
 _MAX_MAP_PIXELS = 2**26
 _INTERPOLATED = {torch.uint8, torch.uint16, torch.int16, torch.float16, torch.bfloat16, torch.float32, torch.float64}
-_BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 @functools.cache
@@ -29,7 +30,7 @@ def can_resample(picture: Tensor, side: int, *, nearest: bool) -> bool:
     # The map has all of the window's rows, which is wasteful for a thin strip of a large window.
     map_fits = side * width <= min(_MAX_MAP_PIXELS, 8 * height * width + 2**16)
     return (
-        (picture.dtype.itemsize in _BITS if nearest else picture.dtype in _INTERPOLATED)
+        (nearest or picture.dtype in _INTERPOLATED)
         and map_fits
         and max(height, width, side) <= _MAX_SIDE
         and load_opencv() is not None
@@ -48,7 +49,7 @@ def resample(
         output.copy_(widened)
         return
     if nearest:
-        picture, output = (t.view(_BITS[t.dtype.itemsize]) for t in (picture, output))
+        picture, output = as_bits(picture), as_bits(output)
     left, top, side = window
     cells = field.shape[-1]
     rows, columns = (

@@ -5,26 +5,31 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-def indexable(values: Tensor) -> Tensor:
+def as_bits(values: Tensor) -> Tensor:
+    """The same memory as integers, which every backend copies exactly."""
+    return values.view(_INTEGERS[values.dtype.itemsize])
+
+
+def _indexable(values: Tensor) -> Tensor:
     """The same bits in a dtype that torch can index, which the wide unsigned ones are not."""
-    return values.view(_SIGNED[values.dtype]) if values.dtype in _SIGNED else values
+    return as_bits(values) if values.dtype in (torch.uint16, torch.uint32, torch.uint64) else values
 
 
 def take_rows(batch: Tensor, rows: Sequence[int]) -> Tensor:
     """``batch[rows]`` for ascending, distinct rows."""
     if len(rows) == len(batch):
         return batch
-    return _in_dtype(indexable(batch)[_index(rows, batch)], batch.dtype)
+    return _in_dtype(_indexable(batch)[_index(rows, batch)], batch.dtype)
 
 
 def put_rows(batch: Tensor, rows: Sequence[int], values: Tensor) -> Tensor:
     """`batch` with ascending, distinct `rows` replaced by `values`. Neither is modified."""
     if len(rows) == len(batch):
         return values
-    return _in_dtype(indexable(batch).index_copy(0, _index(rows, batch), indexable(values)), batch.dtype)
+    return _in_dtype(_indexable(batch).index_copy(0, _index(rows, batch), _indexable(values)), batch.dtype)
 
 
 def _index(rows: Sequence[int], batch: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.warp.field import Warp
-from latent_augment.warp.rows import indexable
+from latent_augment.warp.rows import as_bits
 
 # Output is made in bands of rows, which bounds the temporaries. A CPU likes them to fit its cache.
 _CPU_BAND_PIXELS = 2**18
@@ -18,7 +18,7 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
     """Warp (B, ..., H, W) pictures, bilinearly or by copying the nearest pixel. Beyond the edge they are mirrored."""
     batch, (height, width) = len(pictures), pictures.shape[-2:]
     planes = pictures.reshape(batch, -1, height, width)
-    source = indexable(planes).flatten(2) if nearest else planes.to(_working_dtype(planes.dtype))
+    source = as_bits(planes).flatten(2) if nearest else planes.to(_working_dtype(planes.dtype))
     band_rows = max(1, (_CPU_BAND_PIXELS if pictures.is_cpu else _GPU_BAND_PIXELS) // (batch * width))
     bands = []
     for top in range(0, height, band_rows):
