@@ -9,6 +9,7 @@ import numpy as np
 RING = 0.2  # of the width and of the height
 STILL = 0.08  # pixels: a smaller step is the estimate's noise
 FEWEST_POINTS = 10
+PLAIN = 5  # grey levels of standard deviation in a corner without texture
 
 
 def follow_camera(greys: Sequence[np.ndarray]) -> np.ndarray:
@@ -16,7 +17,7 @@ def follow_camera(greys: Sequence[np.ndarray]) -> np.ndarray:
     path = np.tile(np.eye(3), (len(greys), 1, 1))
     top, bottom, left, right = _inside_black_bars(greys)
     pictures = [np.ascontiguousarray(grey[top:bottom, left:right]) for grey in greys]
-    if min(pictures[0].shape) < 24 or np.median([_plain_corners(picture) for picture in pictures]) >= 3:
+    if min(pictures[0].shape) < 24 or np.quantile([_plain_corners(picture) for picture in pictures], 0.75) >= 3:
         return path  # on a plain backdrop, all that could be followed is the object
     offset = np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
     for n, (before, after) in enumerate(pairwise(pictures)):
@@ -39,7 +40,7 @@ def _inside_black_bars(greys: Sequence[np.ndarray]) -> tuple[int, int, int, int]
 def _plain_corners(grey: np.ndarray) -> int:
     side = max(3, min(grey.shape) // 10)
     ends = (slice(side), slice(-side, None))
-    return sum(cv2.meanStdDev(grey[rows, columns])[1].item() < 2 for rows in ends for columns in ends)
+    return sum(cv2.meanStdDev(grey[rows, columns])[1].item() < PLAIN for rows in ends for columns in ends)
 
 
 def _step(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ THUMBNAIL = 64
 
 # On the scale of `mismatch`.
 CERTAIN_CUT = 0.5
+CERTAIN_CUT_IN_PICTURES = 0.9  # numbered pictures may be tens of degrees apart
 POSSIBLE_CUT = 0.08
 SPIKE = 3.0  # a possible cut is one if it mismatches this many times more than the steps around it
 
@@ -43,19 +44,19 @@ def mismatch(before: np.ndarray, after: np.ndarray) -> float:
 def find_cuts(frames: Sequence[np.ndarray], *, may_be_unrelated: bool) -> np.ndarray:
     """(T - 1,) bool: whether a cut follows each frame. Unrelated pictures have a cut after every one."""
     steps = np.array([mismatch(a, b) if a.shape == b.shape else np.inf for a, b in pairwise(frames)])
-    cuts = steps > CERTAIN_CUT
-    for n in np.flatnonzero(~cuts & (steps > POSSIBLE_CUT)):
+    if may_be_unrelated and len(steps) and (np.median(steps) > CERTAIN_CUT or _order_means_nothing(frames, steps)):
+        return np.ones(len(steps), bool)
+    cuts = steps > (CERTAIN_CUT_IN_PICTURES if may_be_unrelated else CERTAIN_CUT)
+    for n in np.flatnonzero(~cuts & (steps > (2 if may_be_unrelated else 1) * POSSIBLE_CUT)):
         around = np.concatenate([steps[max(n - 3, 0) : n], steps[n + 1 : n + 4]])
         cuts[n] = len(around) > 1 and steps[n] > SPIKE * np.median(around)
-    if may_be_unrelated and len(steps) and (cuts.mean() > 0.5 or _order_means_nothing(frames, steps)):
-        cuts[:] = True
     return cuts
 
 
 def _order_means_nothing(frames: Sequence[np.ndarray], steps: np.ndarray) -> bool:
     """Whether neighbours differ, and by as much as distant pictures do, as portraits from one studio would."""
     typical = np.median(steps)
-    if len(frames) < 6 or typical < POSSIBLE_CUT:
+    if len(frames) < 20 or typical < 2 * POSSIBLE_CUT:  # a short turn in large steps would look the same
         return False
     starts = range(0, len(frames), max(1, len(frames) // 32))
     pairs = [(frames[n], frames[(n + len(frames) // 3) % len(frames)]) for n in starts]
