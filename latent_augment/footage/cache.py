@@ -18,7 +18,7 @@ from latent_augment.footage.moving import find_moving
 from latent_augment.footage.shots import find_cuts, is_frozen
 from latent_augment.footage.sources import Source
 
-VERSION = 2  # raise it when decoding or analysis changes, so that old entries are replaced
+VERSION = 3  # raise it when decoding or analysis changes, so that old entries are replaced
 ANALYSIS_SIDE = 192
 LONGEST_SHOT = 500  # frames analysed together; a longer shot is split, which bounds memory
 JPEG = [cv2.IMWRITE_JPEG_QUALITY, 94, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
@@ -88,7 +88,7 @@ def _write(source: Source, store: Path, index: Path) -> None:
     frames = decode_video(source.files[0], log) if source.kind == "video" else decode_pictures(source.files, log)
     rows, moving = [np.empty(0, ROW)], [np.empty((0, 5))]
     with store.open("w+b") as file:
-        stored = _store(frames, file, log, drop_frozen=source.kind != "loose")
+        stored = _store(frames, file, log, source.kind)
         while block := list(islice(stored, LONGEST_SHOT)):
             rows.append(np.array([row for row, _ in block], ROW))
             if source.role == "data" and source.kind != "loose":
@@ -105,12 +105,12 @@ def _write(source: Source, store: Path, index: Path) -> None:
     )
 
 
-def _store(frames: Iterator[Frame], file: BinaryIO, log: Log, drop_frozen: bool) -> Iterator[tuple[tuple, np.ndarray]]:
+def _store(frames: Iterator[Frame], file: BinaryIO, log: Log, kind: str) -> Iterator[tuple[tuple, np.ndarray]]:
     """Append each frame to the file; yield its row, as a shot of its own, and a small copy."""
     previous = None
     for frame in frames:
         small = shrink(frame.pixels, ANALYSIS_SIDE)
-        if drop_frozen and previous is not None and is_frozen(previous, small):
+        if kind != "loose" and previous is not None and is_frozen(previous, small, in_video=kind == "video"):
             continue
         previous = small
         encoded = cv2.imencode(".jpg", cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2BGR), JPEG)[1]

@@ -43,7 +43,7 @@ def _changed(frame: np.ndarray, other: np.ndarray, to_other: np.ndarray) -> np.n
         0,
     )
     red, green, blue = cv2.split(excess)
-    return (cv2.max(cv2.max(red, green), blue) > CHANGE) & cv2.erode(seen, square, iterations=2)
+    return np.where(cv2.max(cv2.max(red, green), blue) > CHANGE, cv2.erode(seen, square, iterations=2), 0)
 
 
 def _boxes_around(changed: np.ndarray) -> np.ndarray:

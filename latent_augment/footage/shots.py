@@ -18,7 +18,9 @@ POSSIBLE_CUT = 0.08
 SPIKE = 3.0  # a possible cut is one if it mismatches this many times more than the steps around it
 
 
-def is_frozen(before: np.ndarray, after: np.ndarray) -> bool:
+def is_frozen(before: np.ndarray, after: np.ndarray, *, in_video: bool) -> bool:
+    if in_video:  # a codec goes on refining the detail of a repeated frame
+        before, after = cv2.blur(before, (5, 5)), cv2.blur(after, (5, 5))
     return before.shape == after.shape and cv2.norm(before, after, cv2.NORM_INF) <= FROZEN
 
 
@@ -41,9 +43,20 @@ def mismatch(before: np.ndarray, after: np.ndarray) -> float:
     return float(min(plain, cv2.norm(first, moved, cv2.NORM_L1) / first.size / contrast))
 
 
+def _distance(before: np.ndarray, after: np.ndarray, *, in_pictures: bool) -> float:
+    """The mismatch. Pictures may be too far apart for optical flow, so there the same colours count as a match too."""
+    if before.shape != after.shape:
+        return np.inf
+    distance = mismatch(before, after)
+    if in_pictures and distance > POSSIBLE_CUT:
+        first, second = (cv2.calcHist([frame], [0, 1, 2], None, [6] * 3, [0, 256] * 3) for frame in (before, after))
+        return min(distance, float(np.abs(first - second).sum() / first.sum()))
+    return distance
+
+
 def find_cuts(frames: Sequence[np.ndarray], *, may_be_unrelated: bool) -> np.ndarray:
     """(T - 1,) bool: whether a cut follows each frame. Unrelated pictures have a cut after every one."""
-    steps = np.array([mismatch(a, b) if a.shape == b.shape else np.inf for a, b in pairwise(frames)])
+    steps = np.array([_distance(a, b, in_pictures=may_be_unrelated) for a, b in pairwise(frames)])
     if may_be_unrelated and len(steps) and (np.median(steps) > CERTAIN_CUT or _order_means_nothing(frames, steps)):
         return np.ones(len(steps), bool)
     cuts = steps > (CERTAIN_CUT_IN_PICTURES if may_be_unrelated else CERTAIN_CUT)
@@ -60,4 +73,4 @@ def _order_means_nothing(frames: Sequence[np.ndarray], steps: np.ndarray) -> boo
         return False
     starts = range(0, len(frames), max(1, len(frames) // 32))
     pairs = [(frames[n], frames[(n + len(frames) // 3) % len(frames)]) for n in starts]
-    return bool(typical > 0.85 * np.median([mismatch(a, b) if a.shape == b.shape else np.inf for a, b in pairs]))
+    return bool(typical > 0.85 * np.median([_distance(a, b, in_pictures=True) for a, b in pairs]))

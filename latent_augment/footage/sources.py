@@ -73,7 +73,7 @@ def _gather(files: list[Path], role: Role, root: Path, label: str) -> list[Sourc
             sources.append(Source("video", role, root, label, (file,), file.name))
         else:
             runs[file.parent, _LAST_NUMBER.sub("*", file.stem) + file.suffix.lower()].append(file)
-    loose = defaultdict(list)
+    loose: dict[Path, list[Path]] = defaultdict(list)
     for (folder, pattern), run in runs.items():
         if role == "data" and len(run) > 1:
             sources.append(Source("numbered", role, root, label, tuple(run), pattern))
