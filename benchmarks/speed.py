@@ -109,9 +109,7 @@ def batch_cases(device: str) -> Iterator[Case]:
     for count in (1, 16, 256):
         batch = [torch.stack([item] * count).to(device) for item in sample]
         ours, peer = (partial(pipeline, batch[0] / 255) for pipeline in pipelines)
-        # kornia's elastic transform takes minutes over the largest batch on a CPU.
-        compared = ("Elastic", peer) if device != "cpu" or count < 256 else ("", None)
-        yield Case(f"kornia, {count} x 224 px float", ours, *compared, count)
+        yield Case(f"kornia, {count} x 224 px float", ours, "Elastic", peer, count)
         for name, items in (("", 1), (", labels", 4)):
             augment = partial(AugmentedLoader([], roles[:items], **OURS).augment, batch[:items])
             yield Case(f"AugmentedLoader, {count} x 224 px uint8{name}", augment, images=count)

@@ -4,14 +4,15 @@ from importlib.resources import files
 
 import kornia.augmentation as K
 import torch
+from PIL import Image
 from torch.utils.data import DataLoader
-from torchvision.io import decode_image
+from torchvision.transforms.v2.functional import pil_to_tensor
 
 from latent_augment import AugmentedLoader
 from latent_augment.transforms.kornia import LatentLinearAugment
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
-portrait = decode_image(str(files("latent_augment") / "assets/astronaut.jpg"))[:, :256, 96:352] / 255
+portrait = pil_to_tensor(Image.open(str(files("latent_augment") / "assets/astronaut.jpg")))[:, :256, 96:352] / 255
 nose = torch.tensor([[128.0, 127.0]])
 loader = DataLoader([(portrait, nose)] * 16, batch_size=8)
 

@@ -8,6 +8,8 @@ from torch import nn
 
 from latent_augment.transforms.torchvision import LatentLinearAugment as ForTorchvision
 
+# What the Compose of albumentations 2.0.8, and that of AlbumentationsX, first asks of its members.
+_ASKED_BY_COMPOSE = ("available_keys", "_requires_frame_binding_params")
 _IMPORT_FIRST = (
     "This LatentLinearAugment was built before albumentations was imported, so it serves only torchvision. "
     "Put `import albumentations` above the line that builds it."
@@ -23,7 +25,7 @@ class LatentLinearAugment(ForTorchvision):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> "LatentLinearAugment":
         mix_in = "albumentations" in sys.modules and not hasattr(cls, "apply_to_keypoints")
-        return object.__new__(_with_albumentations(cls) if mix_in else cls)
+        return _blank(cls, mix_in)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         # Pickle cannot find the mixed class by name, and a copy must keep to the hosts that the original serves.
@@ -35,10 +37,10 @@ class LatentLinearAugment(ForTorchvision):
             raise TypeError(_IMPORT_FIRST)
         return super().__call__(*args)
 
-    @property
-    def available_keys(self) -> set[str]:
-        """The first thing that albumentations' Compose asks of its members."""
-        raise TypeError(_IMPORT_FIRST)
+    def __getattr__(self, name: str) -> Any:
+        if name in _ASKED_BY_COMPOSE:
+            raise TypeError(_IMPORT_FIRST)
+        return super().__getattr__(name)
 
 
 def _blank(cls: type, mixed: bool) -> Any:
@@ -51,7 +53,7 @@ def _with_albumentations(cls: Any) -> Any:
 
     class ForBoth(ForAlbumentations, cls):
         _unmixed = cls
-        available_keys = ForAlbumentations.available_keys
+        __getattr__ = nn.Module.__getattr__
 
         def _init_host(self) -> None:
             cls._init_host(self)

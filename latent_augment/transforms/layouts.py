@@ -13,31 +13,27 @@ _NEED_CONVERSION = frozenset({"1", "P", "PA", "HSV", "CMYK"})
 
 def from_array(array: np.ndarray) -> Tensor:
     """A tensor that shares the array's memory where torch can."""
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
-        kind = f"an array of {array.dtype}" if isinstance(array, np.ndarray) else type(array).__name__
-        raise TypeError(f"Expected a NumPy array of numbers, not {kind}. Convert it with np.asarray.")
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"Expected an array of real numbers, not of {array.dtype}. Convert it with astype.")
     strides_suit = all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
     if not (strides_suit and array.flags.writeable and array.dtype.isnative):
-        array = np.array(array, array.dtype.newbyteorder("="), order="C")
+        array = np.array(array, array.dtype.newbyteorder("="), order="K")
     return torch.from_numpy(array)
-
-
-def to_array(values: Tensor, like: np.ndarray) -> np.ndarray:
-    return values.numpy().astype(like.dtype, copy=False)
 
 
 def channels_first(array: np.ndarray, leading: int = 0) -> Tensor:
     """(..., H, W) or (..., H, W, C), with `leading` axes in front, as a (..., C, H, W) view."""
-    values = from_array(array)
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"Expected a NumPy array, not {type(array).__name__}. Convert it with np.asarray.")
     if array.ndim - leading not in (2, 3):
         front = "N, " * leading
         raise ValueError(f"Expected an array of shape ({front}H, W) or ({front}H, W, C), not {array.shape}.")
-    return values.unsqueeze(leading) if array.ndim - leading == 2 else values.movedim(-1, leading)
+    return from_array(array[..., None, :, :] if array.ndim - leading == 2 else array.swapaxes(-1, -2).swapaxes(-2, -3))
 
 
 def channels_last(values: Tensor, like: np.ndarray) -> np.ndarray:
     """Undo `channels_first`."""
-    return np.moveaxis(to_array(values, like), -3, -1).reshape(like.shape)
+    return values.numpy().swapaxes(-3, -2).swapaxes(-2, -1).reshape(like.shape).astype(like.dtype, copy=False)
 
 
 def from_pil(image: Image.Image) -> Tensor:

@@ -44,8 +44,9 @@ class LatentLinearAugment(Adapter, v2.Transform):
             output = self.forward(tv_tensors.Image(layouts.channels_first(image)), *inputs[1:])
             moved = layouts.channels_last(output[0] if inputs[1:] else output, image)
             return (moved, *output[1:]) if inputs[1:] else moved
-        if len(inputs) == 1 and isinstance(image, Picture):  # Nothing to flatten or to leave behind.
-            return self.transform(image, self.make_params([image]))
+        if isinstance(image, Picture) and all(isinstance(other, int | float | str) for other in inputs[1:]):
+            output = self.transform(image, self.make_params([image]))  # Nothing to flatten or to leave behind.
+            return (output, *inputs[1:]) if inputs[1:] else output
         return super().forward(*inputs)
 
     def check_inputs(self, flat_inputs: list[Any]) -> None:
@@ -122,7 +123,7 @@ def _frame(image: Picture) -> _Frame:
     if isinstance(image, Image.Image):
         checks.check_image_shape((1, image.height, image.width))
         return _Frame((), image.size[::-1])
-    shape = tuple(_plain(image).shape)
+    shape = tuple(image.shape)
     if len(shape) < 2:
         raise ValueError(
             f"The sample's first plain tensor is taken as its image, but has the shape {shape}, not (..., C, H, W). "

@@ -4,6 +4,7 @@ import functools
 import importlib
 import math
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from latent_augment.warp.rows import as_bits
 
 _MAX_SIDE = 32766  # remap keeps coordinates in 16 bits.
 _MAX_MAP_PIXELS = 2**26
+_BAND_PIXELS = 2**16  # Small temporaries stay in the cache, and spare the page faults of fresh memory.
 _INTERPOLATED = {torch.uint8, torch.uint16, torch.int16, torch.float16, torch.bfloat16, torch.float32, torch.float64}
 
 
@@ -25,12 +27,11 @@ def load_opencv() -> ModuleType | None:
     return cv2 if hasattr(cv2, "remap") else None  # Uninstalling one of two builds leaves an empty package.
 
 
-def can_resample(picture: Tensor, side: int, *, nearest: bool) -> bool:
-    height, width = picture.shape[-2:]
+def can_resample(dtype: torch.dtype, height: int, width: int, side: int, *, nearest: bool) -> bool:
     # The map has all of the window's rows, which is wasteful for a thin strip of a large window.
     map_fits = side * width <= min(_MAX_MAP_PIXELS, 8 * height * width + 2**16)
     return (
-        (nearest or picture.dtype in _INTERPOLATED)
+        (nearest or dtype in _INTERPOLATED)
         and map_fits
         and max(height, width, side) <= _MAX_SIDE
         and load_opencv() is not None
@@ -38,24 +39,26 @@ def can_resample(picture: Tensor, side: int, *, nearest: bool) -> bool:
 
 
 def resample(
-    picture: Tensor, output: Tensor, window: tuple[int, int, int], field: np.ndarray, *, nearest: bool
+    pictures: Tensor, output: Tensor, area: Any, window: tuple[int, int, int], field: np.ndarray, *, nearest: bool
 ) -> None:
-    """Warp a (..., C, H, W) picture by one (2, G, G) field, into `output`, which starts as a copy of it."""
+    """Warp `pictures[area]`, (..., C, H, W), by one (2, G, G) field into `output[area]`, which starts as its copy.
+
+    The indexing is done here because NumPy's costs a tenth of torch's.
+    """
     cv2 = load_opencv()
     assert cv2 is not None
-    if not nearest and picture.dtype in (torch.float16, torch.bfloat16):
-        widened = picture.float()
-        resample(picture.float(), widened, window, field, nearest=False)
-        output.copy_(widened)
-        return
     if nearest:
-        picture, output = as_bits(picture), as_bits(output)
+        pictures, output = as_bits(pictures), as_bits(output)
+    elif pictures.dtype in (torch.float16, torch.bfloat16):
+        widened = pictures[area].float()
+        resample(widened.clone(), widened, ..., window, field, nearest=False)
+        output[area] = widened
+        return
+    sources = pictures.numpy()[area]
     left, top, side = window
     cells = field.shape[-1]
-    rows, columns = (
-        _moving_span(top, side, cells, picture.shape[-2]),
-        _moving_span(left, side, cells, picture.shape[-1]),
-    )
+    rows = _moving_span(top, side, cells, sources.shape[-2])
+    columns = _moving_span(left, side, cells, sources.shape[-1])
     if rows.start >= rows.stop or columns.start >= columns.stop:
         return
 
@@ -65,7 +68,7 @@ def resample(
     wide = cv2.resize(coarse, (side, cells))[:, columns.start - left : columns.stop - left]
     positions = cv2.resize(wide, (wide.shape[1], side))[rows.start - top : rows.stop - top]
 
-    sources, targets = picture.numpy(), output.numpy()[..., rows, columns]
+    targets = output.numpy()[area][..., rows, columns]
     for frame in np.ndindex(sources.shape[:-3]) if sources.ndim > 3 else [...]:
         source, target = sources[frame], targets[frame]
         if not nearest and len(source) in (3, 4):
@@ -91,12 +94,18 @@ def _remap_plane(cv2: ModuleType, plane: np.ndarray, positions: np.ndarray, near
 
 def _remap_colour(cv2: ModuleType, source: np.ndarray, target: np.ndarray, positions: np.ndarray) -> None:
     """Always as four interleaved channels: OpenCV 5 takes twice as long over three, and longer still over planes."""
-    packed = target.strides[0] == target.itemsize and target.strides[2] == 3 * target.itemsize
-    if packed and len(source) == 3 and source.dtype in (np.uint8, np.uint16, np.float32):
+    packed = len(source) == 3 and target.strides[::2] == (target.itemsize, 3 * target.itemsize)
+    packed = packed and source.dtype in (np.uint8, np.uint16, np.float32)  # What cvtColor takes.
+    if packed:
         padded = cv2.cvtColor(source.transpose(1, 2, 0), cv2.COLOR_RGB2RGBA)
-        moved = _remap_plane(cv2, padded, positions, nearest=False)
-        target.transpose(1, 2, 0)[...] = cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB)
-        return
-    moved = _remap_plane(cv2, cv2.merge([*source, source[0]][:4]), positions, nearest=False)
-    for target_plane, moved_plane in zip(target, cv2.split(moved), strict=False):
-        target_plane[...] = moved_plane
+    else:
+        padded = cv2.merge([*source, source[0]][:4])
+    band_rows = max(1, _BAND_PIXELS // positions.shape[1])
+    for top in range(0, len(positions), band_rows):
+        moved = _remap_plane(cv2, padded, positions[top : top + band_rows], nearest=False)
+        band = target[:, top : top + band_rows]
+        if packed:
+            band.transpose(1, 2, 0)[...] = cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB)
+        else:
+            for target_plane, moved_plane in zip(band, cv2.split(moved), strict=False):
+                target_plane[...] = moved_plane

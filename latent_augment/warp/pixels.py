@@ -53,20 +53,21 @@ class _Patch(NamedTuple):
 
 
 def _resample_patches(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
-    source = pictures.detach() if pictures.ndim > 3 else pictures.detach()[:, None]
+    source = pictures.detach() if pictures.requires_grad else pictures
+    source = source if pictures.ndim > 3 else source[:, None]
     output = None
-    fields = warp.fields.detach().numpy()
-    for row, windows in enumerate(warp.windows.int().tolist()):
+    fields = warp.fields.numpy(force=True)
+    for row, windows in enumerate(warp.windows.numpy(force=True).astype(int).tolist()):
         for patch in _patches(windows, *pictures.shape[-2:]):
             output = source.clone() if output is None else output
             area = (row, ..., slice(patch.top, patch.bottom), slice(patch.left, patch.right))
-            part = source[area]
+            size = patch.bottom - patch.top, patch.right - patch.left
             shifted = [(windows[s][0] - patch.left, windows[s][1] - patch.top, windows[s][2]) for s in patch.slots]
-            if len(shifted) == 1 and opencv.can_resample(part, shifted[0][2], nearest=nearest):
-                opencv.resample(part, output[area], shifted[0], fields[row, patch.slots[0]], nearest=nearest)
+            if len(shifted) == 1 and opencv.can_resample(source.dtype, *size, shifted[0][2], nearest=nearest):
+                opencv.resample(source, output, area, shifted[0], fields[row, patch.slots[0]], nearest=nearest)
             else:
                 local = Warp(warp.windows.new_tensor([shifted]), warp.fields[None, row, patch.slots])
-                output[area] = sampling.resample(part[None], local, nearest=nearest)[0]
+                output[area] = sampling.resample(source[area][None], local, nearest=nearest)[0]
     if output is None:
         return pictures
     return output if pictures.ndim > 3 else output[:, 0]

@@ -80,7 +80,7 @@ assert "torch" not in sys.modules
 early = latent_augment.LatentLinearAugment(weights="no-such-file")
 assert not {"albumentations", "kornia", "cv2"} & set(sys.modules)
 import albumentations as A
-with pytest.raises(TypeError, match="albumentations|LatentLinearAugment"):
+with pytest.raises(TypeError, match="built before albumentations"):
     A.Compose([early])
 from latent_augment import LatentLinearAugment
 (loaded,) = A.load("saved.json").transforms
