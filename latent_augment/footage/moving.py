@@ -9,7 +9,7 @@ INTERVAL = 0.5  # seconds between the frames compared, so that slow motion shows
 CHANGE = 8  # grey levels
 MISALIGNMENT = 0.3  # of the local contrast: the change at an edge that an imperfect camera estimate explains
 REACH = 0.08  # of the frame's long side: changes this close belong to one object
-FEWEST_PIXELS = 8
+FEWEST_PIXELS = 20  # a codec leaves smaller specks where the camera moves
 
 
 def find_moving(frames: Sequence[np.ndarray], times: np.ndarray, camera: np.ndarray) -> list[np.ndarray]:
