@@ -45,7 +45,9 @@ def _label(file: str, frame: float | None, x: float, y: float, width: float, hei
         raise FootageError(f"{place}: the file name is empty.")
     if frame is not None and not (frame >= 0 and float(frame).is_integer()):
         raise FootageError(f"{place}: frame must be a whole number from 0, got {frame:g}.")
-    if not (math.isfinite(x + y + width + height) and width > 0 and height > 0):
+    if not math.isfinite(x + y + width + height):
+        raise FootageError(f"{place}: a box needs finite numbers, got {x:g}, {y:g}, {width:g}, {height:g}.")
+    if width <= 0 or height <= 0:
         raise FootageError(f"{place}: a box needs a positive width and height, got {width:g} by {height:g}.")
     return Label(file.replace("\\", "/"), None if frame is None else int(frame), (x, y, x + width, y + height), place)
 

@@ -18,7 +18,7 @@ from latent_augment.footage.moving import find_moving
 from latent_augment.footage.shots import find_cuts, is_frozen
 from latent_augment.footage.sources import Source
 
-VERSION = 4  # raise it when decoding or analysis changes, so that old entries are replaced
+VERSION = 5  # raise it when decoding or analysis changes, so that old entries are replaced
 ANALYSIS_SIDE = 192
 LONGEST_SHOT = 500  # frames analysed together; a longer shot is split, which bounds memory
 JPEG = [cv2.IMWRITE_JPEG_QUALITY, 94, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]

@@ -44,8 +44,8 @@ def assign_labels(path: Path, sources: Sequence[Source], skipped: list[tuple[str
 
 
 def _normal(name: str) -> tuple[str, ...]:
-    """macOS writes accents in file names apart from their letters; spreadsheets do not."""
-    return PurePosixPath(unicodedata.normalize("NFC", name)).parts
+    """macOS writes accents in file names apart from their letters, and spreadsheets may hold no-break spaces."""
+    return PurePosixPath(unicodedata.normalize("NFKC", name)).parts
 
 
 def _index(sources: Sequence[Source]) -> list[dict[tuple[str, ...], list[Target]]]:

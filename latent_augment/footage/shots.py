@@ -67,10 +67,10 @@ def find_cuts(frames: Sequence[np.ndarray], *, may_be_unrelated: bool) -> np.nda
 
 
 def _order_means_nothing(frames: Sequence[np.ndarray], steps: np.ndarray) -> bool:
-    """Whether neighbours differ, and by as much as distant pictures do, as portraits from one studio would."""
+    """Whether neighbours differ, and by nearly as much as distant pictures do, as portraits from one studio would."""
     typical = np.median(steps)
     if len(frames) < 20 or typical < 2 * POSSIBLE_CUT:  # a short turn in large steps would look the same
         return False
     starts = range(0, len(frames), max(1, len(frames) // 32))
     pairs = [(frames[n], frames[(n + len(frames) // 3) % len(frames)]) for n in starts]
-    return bool(typical > 0.85 * np.median([_distance(a, b, in_pictures=True) for a, b in pairs]))
+    return bool(typical > 0.7 * np.median([_distance(a, b, in_pictures=True) for a, b in pairs]))

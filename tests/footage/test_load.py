@@ -153,3 +153,10 @@ def test_a_locator_gives_a_track_for_each_object(data, load, tmp_path):
     footage = load(locate=lambda _: both, backgrounds=[data / "empty"], stills=[tmp_path / "photos"])
     assert (len(footage.tracks), len(footage.stills), len(footage.backgrounds)) == (2, 4, 1)
     assert (footage.tracks[0].boxes == both[0]).all() and footage.tracks[0].others(5).tolist() == [both[1].tolist()]
+
+
+def test_numbered_photos_from_one_studio_are_stills(data, load):
+    write_footage(data / "clips", clips=2)
+    write_frames(data / "studio", [clip(seed, 1)[0][0] for seed in range(24)])
+    footage = load()
+    assert ([track.group for track in footage.tracks], len(footage.stills)) == (["clips/ball0", "clips/ball1"], 24)
