@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from tqdm import tqdm
@@ -101,7 +102,7 @@ def _augment(file: Path, targets: list[Path], augmenter: Augmenter, generator: t
         moved = warp_images(image, augmenter.warp(image, augmenter.draw(1, generator)))
         encoded = io.BytesIO()
         encoded.name = target.name  # Pillow takes the format from the name
-        lossy = {} if target.suffix.lower() in (".tif", ".tiff") else {"quality": QUALITY}
+        lossy: dict[str, Any] = {} if target.suffix.lower() in (".tif", ".tiff") else {"quality": QUALITY}
         try:
             to_pil(moved[0], picture).save(encoded, icc_profile=profile, **lossy)
         except (OSError, ValueError) as error:

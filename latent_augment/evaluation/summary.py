@@ -42,7 +42,7 @@ def describe_motions(model: Model) -> str:
 
 
 def describe_model(model: Model) -> str:
-    card = {"data": "not stated", "terms": "not stated"} | model.card
+    card: dict[str, Any] = {"data": "not stated", "terms": "not stated"} | model.card
     scores = card.pop("scores", None)
     return "\n".join(
         [
