@@ -3,6 +3,7 @@
 On a handful of numbers a NumPy call costs a fifth of a torch call, and there are dozens for each picture.
 """
 
+import contextlib
 from types import ModuleType
 from typing import Any
 
@@ -22,3 +23,9 @@ def on_device(array: Array, device: torch.device) -> Array:
     if device.type != "cpu":
         return torch.as_tensor(array).to(device, non_blocking=True)
     return array.numpy(force=True) if isinstance(array, Tensor) else array
+
+
+def full_precision(device: torch.device) -> contextlib.AbstractContextManager:
+    """Suspends the caller's autocast, which would put geometry in half precision."""
+    mixed = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
+    return torch.autocast(device.type, enabled=False) if mixed else contextlib.nullcontext()

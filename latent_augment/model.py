@@ -1,6 +1,5 @@
 """What every recipe's model has: a locator, named operators and a card. Nothing here is random."""
 
-import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from latent_augment.arrays import Array, on_device
+from latent_augment.arrays import Array, full_precision, on_device
 from latent_augment.config import GENERATOR_NOISE, ModelConfig
 from latent_augment.search import MAX_OBJECTS, find_objects
 from latent_augment.stages.locator import Locator
@@ -28,6 +27,9 @@ class Moves(NamedTuple):
     motion: NDArray[np.integer]  # (B, K), indexing `Model.motions`
     steps: NDArray[np.floating]  # (B, K)
     noise: NDArray[np.floating]  # (B, K, Model.noise_size), standard normal
+
+    def pick(self, index: Any) -> "Moves":
+        return Moves(self.motion[index], self.steps[index], self.noise[index])
 
 
 class Model(nn.Module):
@@ -91,12 +93,12 @@ class Model(nn.Module):
         """Objects as flat slot numbers, picture numbers, windows and moves. A CPU takes the present ones, in chunks."""
         count, slots, _ = windows.shape
         windows = windows.reshape(-1, 3)
-        flat = Moves(*(part.reshape(count * slots, *part.shape[2:]) for part in moves))
+        flat = Moves(moves.motion.ravel(), moves.steps.ravel(), moves.noise.reshape(count * slots, self.noise_size))
         if isinstance(windows, np.ndarray):
             (present,) = windows[:, 2].nonzero()
             for start in range(0, len(present), CPU_CHUNK):
                 chunk = present[start : start + CPU_CHUNK]
-                yield chunk, chunk // slots, windows[chunk], Moves(*(part[chunk] for part in flat))
+                yield chunk, chunk // slots, windows[chunk], flat.pick(chunk)
         elif slots:
             every = torch.arange(count * slots, device=self.device)
             yield every, every // slots, windows, flat
@@ -113,8 +115,7 @@ class Model(nn.Module):
         device = self.device
         if compiled := self.compiled.get(name):
             return compiled(*(on_device(array, device) for array in inputs))
-        mixed = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
-        with torch.no_grad(), torch.autocast(device.type, enabled=False) if mixed else contextlib.nullcontext():
-            return on_device(
-                net(*(torch.as_tensor(on_device(array, device), device=device) for array in inputs)), device
-            )
+        # Inference mode is quicker, but its tensors must not reach the caller, as they would from a GPU.
+        with torch.inference_mode() if device.type == "cpu" else torch.no_grad(), full_precision(device):
+            tensors = (torch.as_tensor(on_device(array, device), device=device) for array in inputs)
+            return on_device(net(*tensors), device)

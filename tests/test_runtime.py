@@ -20,6 +20,7 @@ def test_each_graph_computes_what_its_module_does_with_any_weights(name):
         weight.data += 0.03 * torch.randn_like(weight)
     accelerate(for_inference(model))
     inputs = [torch.rand(3, *shape[1:]) for shape in GRAPHS[name]]
+    inputs[1] *= torch.tensor([1, 10, 300]).view(3, *[1] * (inputs[1].ndim - 1))  # the last step would fold
     expected = graph_source(name, model)[0](*inputs)
     if name != "mover":  # candidates with a score of 0 come in any order
         inputs, expected = [i[:1] for i in inputs], expected[:1, :1]

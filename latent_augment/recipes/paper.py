@@ -24,7 +24,7 @@ class PaperModel(Model):
         redrawn = images.detach().clone()
         for _, owners, windows, chunk in self._objects(self._windows(boxes), moves):
             for n, (owner, (left, top, side)) in enumerate(zip(owners.tolist(), windows.tolist(), strict=True)):
-                self._redraw_window(redrawn[owner], int(left), int(top), int(side), Moves(*(p[n] for p in chunk)))
+                self._redraw_window(redrawn[owner], int(left), int(top), int(side), chunk.pick(n))
         return redrawn
 
     def _redraw_window(self, image: Tensor, left: int, top: int, side: int, move: Moves) -> None:

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 FADE_WIDTH = 0.1  # of the window's side
-INVERSION_ROUNDS = 3
-INVERSION_DAMPING = 0.7
+INVERSION_ROUNDS = 2
+INVERSION_DAMPING = 0.8
 MAX_STRETCH = 0.78  # a backward field may shorten no direction by more than this share
 
 
@@ -48,21 +48,26 @@ def invert(forward: Tensor) -> Tensor:
     return backward * (fade(forward.shape[-1], forward.device) > 0)
 
 
-def shortening(field: Tensor) -> Tensor:
-    """The largest share by which any direction is shortened, at each cell's four corners: (N, 2, 2, G-1, G-1).
+@functools.cache
+def _strain_kernel(size: int, device: torch.device) -> Tensor:
+    """From 2 x 2 cells to the dilation, squeeze and shear at each of their four centres: (3 * 4, 2, 2, 2)."""
+    with torch.inference_mode(False):
+        step, side = torch.tensor([-size / 2, size / 2]), torch.eye(2)
+        across = (side[:, None, :, None] * step).expand(2, 2, 2, 2).flatten(0, 1)
+        down = (side[None, :, None, :] * step[:, None]).expand(2, 2, 2, 2).flatten(0, 1)
+        parts = [torch.stack(pair, 1) for pair in ((across, down), (across, -down), (down, across))]
+        return torch.cat(parts).to(device, torch.float32)
 
-    It is minus the least eigenvalue of the symmetric gradient. Inside a bilinear cell it is no larger.
+
+def shortening(field: Tensor) -> Tensor:
+    """The largest share by which any direction is shortened, at each square's four corners: (N, 4, G - 1, G - 1).
+
+    It is minus the least eigenvalue of the symmetric gradient. Inside a bilinear square it is no larger.
     """
-    half = field * (field.shape[-1] / 2)
-    across, down = half[..., 1:] - half[..., :-1], half[..., 1:, :] - half[..., :-1, :]
-    across = torch.stack([across[..., 1:, :], across[..., :-1, :]], 2)[:, :, :, None]
-    down = torch.stack([down[..., 1:], down[..., :-1]], 2)[:, :, None]
-    xx, yx, xy, yy = across[:, 0], across[:, 1], down[:, 0], down[:, 1]
-    squeeze, shear = xx - yy, xy + yx
-    return (squeeze * squeeze + shear * shear + 1e-12).sqrt() - xx - yy
+    dilation, squeeze, shear = F.conv2d(field, _strain_kernel(field.shape[-1], field.device)).float().split(4, 1)
+    return (squeeze * squeeze + shear * shear + 1e-12).sqrt() - dilation
 
 
 def without_folds(field: Tensor) -> Tensor:
     """Scale a field down until p + field(p) is strongly monotone, and so invertible."""
-    worst = shortening(field).amax((1, 2, 3, 4)).clamp(min=MAX_STRETCH)
-    return field * (MAX_STRETCH / worst)[:, None, None, None]
+    return field / (shortening(field).amax((1, 2, 3), keepdim=True).clamp(min=MAX_STRETCH) / MAX_STRETCH)

@@ -44,7 +44,7 @@ class Generator(nn.Module):
         return blocks * (OUTPUT_SCALE * F.avg_pool2d(fade(FIELD_SIZE, shape.device)[None], 2))
 
     def forward(self, shape: Tensor, step: Tensor, noise: Tensor | None = None) -> Tensor:
-        """(N, 2, G, G) forward fields for (N, latents) steps. Standard normal noise varies what the view leaves open."""
+        """(N, 2, G, G) forward fields for (N, latents) steps. Normal noise varies what the view leaves open."""
         readout = (step @ self.readout.flatten(1)).unflatten(1, self.readout.shape[1:])
         if noise is not None:
             readout = readout * (1 + noise @ self.noise_gains)[:, None]

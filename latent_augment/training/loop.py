@@ -41,7 +41,7 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progres
     stage.to(fabric.device).train()
     for module in stage.modules():
         if isinstance(module, torch.nn.Conv2d):
-            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            module.to(memory_format=torch.channels_last)
     optimizer = OrthogonalAdam([p for p in stage.parameters() if p.requires_grad], stage.learning_rate)
     _restore(stage, optimizer, progress.stage_tensors)
     wrapped, wrapped_optimizer = fabric.setup(stage, optimizer)
@@ -60,7 +60,12 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progres
             batch = stage.batch(seed_for(progress.settings["seed"], name, progress.iteration, fabric.global_rank))
             batching += time.monotonic() - began
             losses = wrapped(lambda batch=batch: batch)
-            total = sum(stage.weights[key] * loss for key, loss in losses.items())
+            total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()
+            if _greatest(fabric, not total.isfinite())[0]:  # before the backward pass, which NaN can crash
+                raise TrainingError(
+                    f"The {name} diverged at iteration {progress.iteration}: its loss is not finite. "
+                    "Start again with --overwrite and --precision 32-true, or another --seed."
+                )
             fabric.backward(total)
             optimizer.param_groups[0]["lr"] = stage.learning_rate * learning_rate_share(progress.fraction)
             wrapped_optimizer.step()
@@ -70,12 +75,7 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progres
             progress.iteration += 1
             by_clock = first + (1 - first) * (now - start) / max(length.seconds, 1e-3)
             fraction = progress.iteration / length.iterations if length.iterations else by_clock
-            fraction, diverged, stop = _greatest(fabric, fraction, not total.isfinite(), interrupted.is_set())
-            if diverged:
-                raise TrainingError(
-                    f"The {name} diverged at iteration {progress.iteration}: its loss is not finite. "
-                    "Start again with --overwrite and --precision 32-true, or another --seed."
-                )
+            fraction, stop = _greatest(fabric, fraction, interrupted.is_set())
             before, progress.fraction = progress.fraction, min(fraction, 1.0)
             for key, loss in losses.items():
                 recent[key].append(loss.item())

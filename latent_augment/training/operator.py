@@ -19,6 +19,7 @@ MAX_PAIRS = 6000  # on each rank
 BATCH, METRIC_BATCHES = 32, 20
 MOTIONS = 12
 RAREST = 0.08  # by default, a kind of motion with less than this of the commonest one's share is dropped
+MIN_MEMBERS = 3  # pairs
 RIDGE = 2.0  # towards the identity, relative to the latents' variance
 MIN_DECAY = 0.01  # for each step, in every direction: it bounds A^k
 REACH = (4.0, 2.5)  # a motion's range, in spreads of the latents along it plus sizes of its real steps
@@ -73,9 +74,11 @@ def fit_bank(pairs: LatentPairs, motions: int | None, total: Total) -> OperatorB
     unroot = torch.linalg.inv(root)
     centres = _kinds(directions, weight, unroot @ (pairs.mirror + pairs.mirror.T) @ unroot.T, motions, total)
     cosine, kind = (directions @ centres.T).max(1)
+    members = (kind == torch.arange(len(centres))[:, None]) * weight * cosine**4
     fits = [
-        _fit_motion(pairs, size, root @ centre, weight * (kind == number) * cosine.clamp(min=0) ** 4, root, total)
-        for number, centre in enumerate(centres)
+        _fit_motion(pairs, size, root @ centre, own, root, total)
+        for centre, own in zip(centres, members, strict=True)
+        if total(own.count_nonzero()) >= MIN_MEMBERS
     ]
     return OperatorBank(*(torch.stack(part).numpy() for part in zip(*fits, strict=True)))
 

@@ -89,7 +89,7 @@ def _pair_records(job: Pairs, config: ModelConfig) -> Iterator[tuple[str, tuple]
     for pair in pairs.tolist():
         places = pair_placements(track, pair[0], pair[1], config.context, follow=config.has_locator)
         tiles = [cut(frame(index), place, MATCHING_SIZE) for index, place in zip(pair, places, strict=True)]
-        stretched = [cv2.normalize(tile, None, 0, 255, cv2.NORM_MINMAX) for tile in tiles]  # type: ignore[call-overload]
+        stretched = [cv2.normalize(tile, None, 0, 255, cv2.NORM_MINMAX) for tile in tiles]
         flows = [matcher.calc(a, b, None) for a, b in (stretched, stretched[::-1])]  # type: ignore[call-overload]
         evidence = np.stack(
             [
@@ -106,7 +106,7 @@ def _pair_records(job: Pairs, config: ModelConfig) -> Iterator[tuple[str, tuple]
 def _agreement(there: NDArray, back: NDArray) -> NDArray:
     """1 where the flow back undoes the flow there, falling to 0 where the point is hidden or lost."""
     pixels = np.indices(there.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
-    miss = shrink(there + cv2.remap(back, pixels + there, None, cv2.INTER_LINEAR), FLOW_SIZE)  # type: ignore[call-overload]
+    miss = shrink(there + cv2.remap(back, pixels + there, None, cv2.INTER_LINEAR), FLOW_SIZE)
     return np.exp(-np.square(miss).sum(-1) / 2)
 
 

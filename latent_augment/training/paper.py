@@ -1,4 +1,4 @@
-"""The three stages as the paper has them (`--recipe paper`). It names no losses: these are pix2pix's, L1 and a GAN's."""
+"""The three stages as the paper has them (`--recipe paper`). It names no losses: these are L1 and a GAN's."""
 
 import copy
 from typing import ClassVar

@@ -61,7 +61,7 @@ class Records:
         with self.path.open("rb", buffering=0) as file:
             for record, row in zip(records.view(np.uint8).reshape(-1, self.dtype.itemsize), self.rows, strict=True):
                 file.seek(row * self.dtype.itemsize)
-                file.readinto(record)
+                file.readinto(record.data)
         return records
 
     def sampler(self) -> Callable[[int, np.random.Generator], NDArray[np.void]]:

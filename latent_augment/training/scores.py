@@ -34,7 +34,7 @@ def score(model: Model, pairs: Records) -> dict[str, Any]:
 
     def model_draw() -> Tensor:
         motion = rng.integers(len(model.motions), size=(count, 1))
-        steps = np.exp(rng.uniform(*np.log(STEPS), (count, 1)))
+        steps = np.exp(rng.uniform(np.log(STEPS[0]), np.log(STEPS[1]), (count, 1)))
         moves = Moves(motion, steps, rng.normal(size=(count, 1, model.noise_size)))
         if model.draws_pixels:
             tiles = torch.cat([model.redraw(earlier, boxes, moves), batch.tiles[count:]])

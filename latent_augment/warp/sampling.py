@@ -1,11 +1,11 @@
 """Resampling in torch: the reference. Batched, differentiable in the pixels, and it never waits for a GPU."""
 
-import math
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from latent_augment.arrays import full_precision
 from latent_augment.warp.field import Warp
 from latent_augment.warp.rows import as_bits
 
@@ -20,6 +20,8 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
     planes = pictures.reshape(batch, -1, height, width)
     source = as_bits(planes).flatten(2) if nearest else planes.to(_working_dtype(planes.dtype))
     band_rows = max(1, (_CPU_BAND_PIXELS if pictures.is_cpu else _GPU_BAND_PIXELS) // (batch * width))
+    # grid_sample's own rounding would disturb the pixels that do not move, unless they are rounded to bytes.
+    rounds_away = planes.dtype == torch.uint8 and max(height, width) <= 2**12
     bands = []
     for top in range(0, height, band_rows):
         rows = slice(top, min(top + band_rows, height))
@@ -28,9 +30,9 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
         if nearest:
             bands.append(_gather(source, positions, height, width))
             continue
-        # grid_sample's rounding would disturb pixels that do not move.
-        moved = positions != centres
-        band = torch.where(moved[:, :1] | moved[:, 1:], _interpolate(source, positions), source[:, :, rows])
+        still = None if rounds_away else (positions[:, :1] == centres[0]) & (positions[:, 1:] == centres[1])
+        band = _interpolate(source, positions)
+        band = band if still is None else torch.where(still, source[:, :, rows], band)
         bands.append((band if planes.is_floating_point() else band.round_()).to(planes.dtype))
     output = (bands[0] if len(bands) == 1 else torch.cat(bands, 2)).reshape(pictures.shape)
     return output if output.dtype == pictures.dtype else output.view(pictures.dtype)
@@ -40,35 +42,45 @@ def _working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype.itemsize <= 2 or dtype == torch.float32 else torch.float64
 
 
-def _pixel_centres(rows: slice, width: int, device: torch.device) -> Tensor:
-    """(1, 2, rows, W), in pixel-edge coordinates."""
+def _pixel_centres(rows: slice, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """x as (W,) and y as (rows, 1), in pixel-edge coordinates."""
     x = torch.arange(0.5, width, dtype=torch.float32, device=device)
-    y = torch.arange(rows.start + 0.5, rows.stop, dtype=torch.float32, device=device)
-    return torch.stack(torch.meshgrid(x, y, indexing="xy"))[None]
+    return x, torch.arange(rows.start + 0.5, rows.stop, dtype=torch.float32, device=device)[:, None]
 
 
-def _source_positions(warp: Warp, centres: Tensor, top: int) -> Tensor:
+def _source_positions(warp: Warp, centres: tuple[Tensor, Tensor], top: int) -> Tensor:
     """(B, 2, rows, W): where each pixel of the band that starts at row `top` comes from."""
     corners, sides = warp.windows[..., None, None].split([2, 1], dim=2)
     fields = warp.scaled_fields(sides)
     scales = 2 / sides.clamp(min=1)
     biases = -1 - corners * scales
-    positions = centres.repeat(len(warp), 1, 1, 1)
+
+    # The first slot is read on a regular grid, one axis at a time, which is far cheaper.
+    across = _cell_weights(centres[0] * scales[:, 0] + biases[:, 0, :1], fields.shape[-1])
+    down = _cell_weights(centres[1].T * scales[:, 0] + biases[:, 0, 1:], fields.shape[-1])
+    with full_precision(fields.device):
+        positions = down.mT @ (fields[:, 0] @ across)
     # With many objects in one picture, each slot need only visit the pixels that can have reached its window.
     crowded = positions.is_cpu and len(warp) == 1 and fields.shape[1] > 1
-    reach = 0
-    for slot in range(fields.shape[1]):
-        near = (..., slice(None), slice(None))
+    reaches = fields[0].abs().amax((1, 2, 3)).ceil().cumsum(0).int().tolist() if crowded else []
+    for axis in (0, 1):
+        positions[:, axis] += centres[axis]
+
+    for slot in range(1, fields.shape[1]):
+        part = positions
         if crowded:
-            x, y, side = map(int, warp.windows[0, slot].tolist())
-            near = (..., _padded_span(y - top, side, reach), _padded_span(x, side, reach))
-        part = positions[near]
+            (x, y, side), reach = map(int, warp.windows[0, slot].tolist()), reaches[slot - 1]
+            part = positions[..., _padded_span(y - top, side, reach), _padded_span(x, side, reach)]
         if part.numel():
             grid = torch.addcmul(biases[:, slot], part, scales[:, slot]).permute(0, 2, 3, 1)
             part += F.grid_sample(fields[:, slot], grid, align_corners=False)
-            if crowded:
-                reach = max(reach, math.ceil((part - centres[near]).abs_().max()))
     return positions
+
+
+def _cell_weights(places: Tensor, cells: int) -> Tensor:
+    """(B, 1, 1, N) places from -1 to 1 in a window -> (B, 1, cells, N) weights of linear interpolation."""
+    numbers = torch.arange(cells, dtype=torch.float32, device=places.device)[:, None]
+    return (1 - ((places + 1) * (cells / 2) - 0.5 - numbers).abs_()).clamp_(min=0)
 
 
 def _padded_span(start: int, length: int, padding: int) -> slice:
@@ -76,10 +88,11 @@ def _padded_span(start: int, length: int, padding: int) -> slice:
 
 
 def _interpolate(source: Tensor, positions: Tensor) -> Tensor:
-    height, width = source.shape[-2:]
-    x, y = positions.to(source.dtype).unbind(1)
-    grid = torch.stack([x * (2 / width), y * (2 / height)], -1).sub_(1)
-    return F.grid_sample(source, grid, padding_mode="reflection", align_corners=False)
+    """Uses up `positions`."""
+    grid = positions.to(source.dtype)
+    for axis in (0, 1):
+        grid[:, axis].mul_(2 / source.shape[-1 - axis])
+    return F.grid_sample(source, grid.sub_(1).permute(0, 2, 3, 1), padding_mode="reflection", align_corners=False)
 
 
 def _gather(source: Tensor, positions: Tensor, height: int, width: int) -> Tensor:

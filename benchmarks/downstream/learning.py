@@ -1,0 +1,60 @@
+"""The small net and the training budget that every arm shares."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from arms import Arm, flip_and_affine, make_pool
+from torch import Tensor, nn
+from torchvision.io import decode_image
+
+BATCH = 32
+POOL = 1600  # variants in a run
+
+
+def read_images(files: list[Path], mode: str) -> Tensor:
+    return torch.stack([decode_image(str(file), mode) for file in files])
+
+
+def shrink(images: Tensor, size: tuple[int, int]) -> Tensor:
+    return F.interpolate(images, size, mode="bilinear", antialias=True) / 255
+
+
+def small_net(channels: int, size: tuple[int, int], outputs: int, dropout: float) -> nn.Module:
+    widths = itertools.pairwise((channels, 16, 32, 64, 64))
+    layers = [m for i, o in widths for m in (nn.Conv2d(i, o, 3, 2, 1), nn.BatchNorm2d(o), nn.ReLU())]
+    features = 64 * -(-size[0] // 16) * -(-size[1] // 16)
+    return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(dropout), nn.Linear(features, outputs))
+
+
+def fit(net: nn.Module, loss_of_batch: Callable[[], Tensor], steps: int, rate: float) -> None:
+    net.to(memory_format=torch.channels_last)
+    optimizer = torch.optim.AdamW([p for p in net.parameters() if p.requires_grad], weight_decay=0.05, fused=True)
+    for step in range(steps):
+        optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
+        optimizer.zero_grad()
+        loss_of_batch().backward()
+        optimizer.step()
+    net.eval().requires_grad_(False)
+
+
+def fit_classifier(
+    net: nn.Module, arm: Arm, examples: Tensor, size: tuple[int, int], weights: str, steps: int, rate: float
+) -> Callable[[Tensor], float]:
+    """Train on (classes, shots, C, H, W) pictures. Returns the error rate on pictures in the same layout."""
+    classes, shots = examples.shape[:2]
+    pool = shrink(make_pool(arm, examples.flatten(0, 1), None, min(40, POOL // (classes * shots)), weights)[0], size)
+
+    def loss() -> Tensor:
+        picks = torch.randint(len(pool), (BATCH,))
+        logits = net(flip_and_affine(pool[picks], arm.affine)[0])
+        return F.cross_entropy(logits, picks // shots % classes, label_smoothing=0.1)
+
+    def error(held_out: Tensor) -> float:
+        guesses = net(shrink(held_out.flatten(0, 1), size)).argmax(1).view(classes, -1)
+        return (guesses != torch.arange(classes)[:, None]).float().mean().item()
+
+    fit(net, loss, steps, rate)
+    return error
