@@ -13,6 +13,8 @@ from torch import Tensor
 
 Array = Any  # a NumPy array or a tensor, used only in ways that mean the same to both
 
+CPU = torch.device("cpu")
+
 
 def namespace(array: Array) -> ModuleType:
     return np if isinstance(array, np.ndarray) else torch
@@ -20,9 +22,13 @@ def namespace(array: Array) -> ModuleType:
 
 def on_device(array: Array, device: torch.device) -> Array:
     """The values as a NumPy array for a CPU, and as a tensor for any other device."""
-    if device.type != "cpu":
+    if device != CPU:
         return torch.as_tensor(array).to(device, non_blocking=True)
     return array.numpy(force=True) if isinstance(array, Tensor) else array
+
+
+def as_tensor(array: Array) -> Tensor:
+    return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
 
 
 def full_precision(device: torch.device) -> contextlib.AbstractContextManager:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from latent_augment.arrays import Array, full_precision, on_device
+from latent_augment.arrays import CPU, Array, as_tensor, full_precision, on_device
 from latent_augment.config import GENERATOR_NOISE, ModelConfig
 from latent_augment.search import MAX_OBJECTS, find_objects
 from latent_augment.stages.locator import Locator
@@ -105,7 +105,7 @@ class Model(nn.Module):
 
     def _look(self, images: Tensor, owners: Array, windows: Array, size: int) -> Array:
         assert self.locator is not None
-        if len(owners) > CPU_CHUNK and self.device.type == "cpu":
+        if len(owners) > CPU_CHUNK and self.device == CPU:
             chunks = [slice(start, start + CPU_CHUNK) for start in range(0, len(owners), CPU_CHUNK)]
             return np.concatenate([self._look(images, owners[chunk], windows[chunk], size) for chunk in chunks])
         return self._run(f"locator-{size}", self.locator, point_samples(images, owners, windows, size), windows)
@@ -116,6 +116,6 @@ class Model(nn.Module):
         if compiled := self.compiled.get(name):
             return compiled(*(on_device(array, device) for array in inputs))
         # Inference mode is quicker, but its tensors must not reach the caller, as they would from a GPU.
-        with torch.inference_mode() if device.type == "cpu" else torch.no_grad(), full_precision(device):
-            tensors = (torch.as_tensor(on_device(array, device), device=device) for array in inputs)
+        with torch.inference_mode() if device == CPU else torch.no_grad(), full_precision(device):
+            tensors = (as_tensor(on_device(array, device)) for array in inputs)
             return on_device(net(*tensors), device)

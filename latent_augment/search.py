@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latent_augment.arrays import Array, namespace, on_device
+from latent_augment.arrays import CPU, Array, as_tensor, namespace, on_device
 from latent_augment.config import VIEW_SIZE
 from latent_augment.stages.locator import best_distinct, ranked
 
@@ -30,7 +30,7 @@ def find_objects(images: Tensor, look: Look, device: torch.device) -> Tensor:
 
     found = look(images, pictures, whole, VIEW_SIZE)
     unclear = (found[:, 0, 0] < OBVIOUS_SCORE) | (found[:, 0, 3] < OBVIOUS_SHARE * side)
-    if device.type == "cpu":
+    if device == CPU:
         if unclear.any():
             rows = (torch.from_numpy(part[unclear]) for part in (pictures, whole, found))
             found[unclear] = _search(images, look, MAX_OBJECTS_ON_CPU, *rows).numpy()
@@ -41,14 +41,14 @@ def find_objects(images: Tensor, look: Look, device: torch.device) -> Tensor:
 
     xp, centre, half = namespace(found), found[..., 1:3], found[..., 3:] / 2
     boxes = xp.concatenate([centre - half, centre + half], -1)
-    return torch.as_tensor(xp.where(found[..., :1] > ACCEPTED_SCORE, boxes, 0), device=device)
+    return as_tensor(xp.where(found[..., :1] > ACCEPTED_SCORE, boxes, 0))
 
 
 def _search(images: Tensor, look: Look, slots: int, pictures: Tensor, whole: Tensor, glance: Tensor) -> Tensor:
     """Add small candidates to those of the glance, then judge each one again from close up."""
     candidates = glance
     if max(images.shape[2:]) > 1.5 * VIEW_SIZE:
-        small = torch.as_tensor(look(images, pictures, whole, SEARCH_SIZE), device=glance.device)
+        small = as_tensor(look(images, pictures, whole, SEARCH_SIZE))
         candidates = best_distinct(torch.cat([glance, small], 1))
     candidates = candidates[:, :slots].flatten(0, 1)
     owners = pictures[:, None].expand(-1, slots).flatten()
@@ -64,9 +64,7 @@ def _search(images: Tensor, look: Look, slots: int, pictures: Tensor, whole: Ten
 def _confirm(images: Tensor, look: Look, owners: Tensor, candidates: Tensor) -> Tensor:
     """(N, 4) candidates as the locator sees them when each fills half of a view."""
     score, centre, size = candidates.split([1, 2, 1], -1)
-    seen = torch.as_tensor(
-        look(images, owners, torch.cat([centre - size, 2 * size], -1), VIEW_SIZE), device=size.device
-    )
+    seen = as_tensor(look(images, owners, torch.cat([centre - size, 2 * size], -1), VIEW_SIZE))
     same = (seen[..., 1:3] - centre[:, None]).abs().amax(-1) < 0.35 * size
     same &= (seen[..., 3] > 0.6 * size) & (score > CANDIDATE_SCORE)
     return ranked(seen * same[..., None], 1)[:, 0]

@@ -4,6 +4,7 @@ A window is (left, top, side) in pixel-edge coordinates. It may stick out of the
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -28,12 +29,28 @@ def windows_around(boxes: Array, context: float) -> Array:
     return xp.where(area > 0, xp.concatenate([((low + high - side) / 2).round(), side], -1), 0)
 
 
-@functools.cache
-def _sample_pattern(size: int, device: torch.device) -> tuple[Array, Array]:
-    """Positions (0 to 1) of 2 * size samples along one axis, and each one's parity."""
+class _Layout(NamedTuple):
+    """What sampling needs to know of a batch's memory. Pairs are (2, 1): x, then y."""
+
+    positions: Array  # (2 * size,) along one axis of a window, from 0 to 1
+    last: Array  # the last pixel
+    strides: Array
+    channel_offsets: Array  # (2 * size,)
+    span: int  # elements from the first to the last
+
+
+@functools.lru_cache(64)
+def _layout(shape: torch.Size, strides: tuple[int, ...], size: int, device: torch.device) -> _Layout:
     index = np.arange(2 * size)
+    arrays = (
+        ((index + 0.5) / (2 * size)).astype(np.float32),
+        np.array([[shape[3] - 1], [shape[2] - 1]]),
+        np.array([[strides[3]], [strides[2]]]),
+        index % 2 * (strides[1] if shape[1] == 3 else 0),
+    )
+    span = 1 + sum((count - 1) * stride for count, stride in zip(shape, strides, strict=True))
     with torch.inference_mode(False):
-        return on_device(np.float32((index + 0.5) / (2 * size)), device), on_device(index % 2, device)
+        return _Layout(*(on_device(array, device) for array in arrays), span)  # type: ignore[call-arg]
 
 
 def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> Array:
@@ -42,28 +59,20 @@ def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> A
     `images` is (B, C, H, W) with 1 or 3 channels, and window n lies in picture `owners[n]`. Each 2 x 2 block takes
     channels 0, 1, 1 and 2, so its mean is the brightness in RGB and BGR alike, for a third of the reads.
     """
-    (count, channels, height, width), device = images.shape, images.device
-    image_stride, channel_stride, row_stride, column_stride = images.stride()
-    owners, windows = on_device(owners, device), on_device(windows, device)
-    xp, (positions, parity) = namespace(windows), _sample_pattern(size, device)
-    at = xp.asarray(windows[:, :2, None] + windows[:, 2:, None] * positions, dtype=xp.int64)
-    channel = parity * (channel_stride if channels == 3 else 0)
-    columns = channel + _within(at[:, 0], width) * column_stride
-    rows = channel + _within(at[:, 1], height) * row_stride + owners[:, None] * image_stride
-    index = rows[:, None, :, None] + columns[:, None, None]
+    device, dtype, strides = images.device, images.dtype, images.stride()
+    layout, windows = _layout(images.shape, strides, size, device), on_device(windows, device)
+    xp = namespace(windows)
+    at = xp.asarray(windows[:, :2, None] + windows[:, 2:, None] * layout.positions, dtype=xp.int64)
+    offsets = xp.minimum(at * (at > 0), layout.last) * layout.strides + layout.channel_offsets
+    rows = offsets[:, 1] + on_device(owners, device)[:, None] * strides[0]
+    index = rows[:, None, :, None] + offsets[:, :1, None]
 
-    last = (count - 1) * image_stride + (channels - 1) * channel_stride
-    pixels = images.as_strided((1 + last + (height - 1) * row_stride + (width - 1) * column_stride,), (1,))
-    if images.is_cpu and images.dtype != torch.bfloat16:  # which NumPy lacks
-        samples = pixels.numpy(force=True).take(index).astype(np.float32)
+    pixels = images.as_strided((layout.span,), (1,))
+    if xp is np and dtype != torch.bfloat16:  # which NumPy lacks
+        samples = pixels.numpy(force=True).take(index, mode="wrap").astype(np.float32)
     else:
         samples = on_device(pixels.detach()[index].float(), device)
-    return xp.where(xp.isfinite(samples), samples, 0) if images.is_floating_point() else samples
-
-
-def _within(index: Array, size: int) -> Array:
-    # np.clip is slow on small arrays.
-    return index.clamp(0, size - 1) if isinstance(index, Tensor) else np.minimum(np.maximum(index, 0), size - 1)
+    return xp.where(xp.isfinite(samples), samples, 0) if dtype.is_floating_point else samples
 
 
 def standardise(views: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from latent_augment.arrays import as_tensor
 from latent_augment.config import GENERATOR_NOISE, VIEW_SIZE, ModelConfig
 from latent_augment.model import Model, Moves
 from latent_augment.stages.field import fade
@@ -36,10 +37,10 @@ class PaperModel(Model):
         original = F.pad(region[None].to(self.device, torch.float32), margins, mode="replicate")
         view, low, span = full_range(F.interpolate(original, VIEW_SIZE, mode="bilinear", antialias=True))
 
-        latent = torch.as_tensor(self._run("encoder", self.encoder, view.expand(-1, 3, -1, -1)))[0].cpu().numpy()
+        latent = as_tensor(self._run("encoder", self.encoder, view.expand(-1, 3, -1, -1)))[0].cpu().numpy()
         latent = self.operators.advance(latent, int(move.motion), float(move.steps), move.noise[GENERATOR_NOISE:])
         inputs = (part[None].astype(np.float32) for part in (latent, move.noise[:GENERATOR_NOISE]))
-        drawn = torch.as_tensor(self._run("generator", self.generator, *inputs))
+        drawn = as_tensor(self._run("generator", self.generator, *inputs))
         drawn = low + span * (drawn if len(image) == 3 else drawn.mean(1, keepdim=True))
 
         blend = F.interpolate(fade(VIEW_SIZE, self.device)[None, None], side, mode="bilinear")

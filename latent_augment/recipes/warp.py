@@ -1,9 +1,9 @@
 """The default recipe: a latent step becomes an invertible warp of the picture's own pixels."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from latent_augment.arrays import CPU, as_tensor
 from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE, VIEW_SIZE, ModelConfig
 from latent_augment.model import Model, Moves
 from latent_augment.stages.encoder import Encoder
@@ -22,7 +22,7 @@ class WarpModel(Model):
     def warp(self, images: Tensor, boxes: Tensor, moves: Moves) -> Warp:
         windows, device = self._windows(boxes), self.device
         shape = (*boxes.shape[:2], 2, FIELD_SIZE, FIELD_SIZE)
-        fields = np.zeros(shape, np.float32) if device.type == "cpu" else windows.new_zeros(shape)
+        fields = np.zeros(shape, np.float32) if device == CPU else windows.new_zeros(shape)
         for chosen, owners, flat_windows, (motion, steps, noise) in self._objects(windows, moves):
             fields.reshape(-1, *shape[2:])[chosen] = self._run(
                 "mover",
@@ -31,7 +31,7 @@ class WarpModel(Model):
                 self.operators.step_matrices(motion, steps, noise[:, GENERATOR_NOISE:]).astype(np.float32),
                 noise[:, :GENERATOR_NOISE].astype(np.float32),
             )
-        return Warp(torch.as_tensor(windows, device=device), torch.as_tensor(fields, device=device))
+        return Warp(as_tensor(windows), as_tensor(fields))
 
     def forward(self, samples: Tensor, step_matrices: Tensor, noise: Tensor) -> Tensor:
         """The paper's prediction (section 2.4): encode, apply A^k, generate. Gives backward fields without folds."""

@@ -38,10 +38,7 @@ def learning_rate_share(fraction: float) -> float:
 
 
 def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progress: Progress, show: bool) -> None:
-    stage.to(fabric.device).train()
-    for module in stage.modules():
-        if isinstance(module, torch.nn.Conv2d):
-            module.to(memory_format=torch.channels_last)
+    _lay_out(stage.to(fabric.device).train(), torch.channels_last)
     optimizer = OrthogonalAdam([p for p in stage.parameters() if p.requires_grad], stage.learning_rate)
     _restore(stage, optimizer, progress.stage_tensors)
     wrapped, wrapped_optimizer = fabric.setup(stage, optimizer)
@@ -96,7 +93,7 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progres
                 fabric.barrier()
                 raise KeyboardInterrupt
 
-    stage.eval()
+    _lay_out(stage.eval(), torch.contiguous_format)  # as if read from a file, so that the next stage repeats exactly
     for statistic in stage.buffers():  # each rank saw its own data
         if statistic.is_floating_point():
             statistic.copy_(fabric.all_reduce(statistic))  # type: ignore[arg-type]
@@ -106,6 +103,12 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progres
         f"{stage.unit}_per_second": round(done * fabric.world_size * stage.batch_size / (time.monotonic() - start)),
         "batching_share": round(batching / (time.monotonic() - start), 3),
     }
+
+
+def _lay_out(stage: Stage, layout: torch.memory_format) -> None:
+    for weight in stage.parameters():
+        if weight.ndim == 4:
+            weight.data = weight.data.clone(memory_format=layout)
 
 
 def _greatest(fabric: Fabric, *values: float) -> list[float]:

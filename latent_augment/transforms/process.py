@@ -7,7 +7,7 @@ import torch
 import torch.distributed
 from torch.utils.data import get_worker_info
 
-CPU = torch.device("cpu")
+from latent_augment.arrays import CPU
 
 
 class Parent(NamedTuple):
@@ -52,7 +52,7 @@ def resolve_device(named: str | torch.device, parent: Parent) -> torch.device:
     """The named device, with a bare "cuda" meaning this rank's GPU."""
     device = torch.device(named)
     if device.type != "cuda":
-        return device
+        return CPU if device.type == "cpu" else device
     _start_cuda()
     if device.index is not None:
         return device

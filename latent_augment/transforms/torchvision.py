@@ -15,6 +15,7 @@ from latent_augment.transforms import checks, layouts, torchvision_boxes
 from latent_augment.transforms.adapter import Adapter
 
 Picture = Tensor | Image.Image
+LABEL_KEYS = frozenset({"bbox", "bboxes", "boxes", "keypoints", "landmarks"})
 
 
 class _Frame(NamedTuple):
@@ -47,6 +48,7 @@ class LatentLinearAugment(Adapter, v2.Transform):
         if isinstance(image, Picture) and all(isinstance(other, int | float | str) for other in inputs[1:]):
             output = self.transform(image, self.make_params([image]))  # Nothing to flatten or to leave behind.
             return (output, *inputs[1:]) if inputs[1:] else output
+        _refuse_unwrapped_labels(inputs)
         return super().forward(*inputs)
 
     def check_inputs(self, flat_inputs: list[Any]) -> None:
@@ -109,7 +111,7 @@ def _main_image(items: list[Any]) -> Picture:
         if isinstance(item, tv_tensors.Image | tv_tensors.Video):
             return item
     if pil := [item for item in items if isinstance(item, Image.Image)]:
-        return pil[0] if len(pil) == 1 else max(pil, key=lambda i: (len(i.getbands()), i.mode not in ("1", "P", "I")))
+        return pil[0] if len(pil) == 1 else max(pil, key=_like_a_photo)
     for item in items:
         if isinstance(item, Tensor) and not isinstance(item, tv_tensors.TVTensor):
             return item
@@ -117,6 +119,26 @@ def _main_image(items: list[Any]) -> Picture:
         f"The sample holds no image, only: {', '.join(sorted({type(item).__name__ for item in items})) or 'nothing'}. "
         "Pass a PIL image, a tensor, a tv_tensors.Image or Video, or a NumPy array as the first argument."
     )
+
+
+def _like_a_photo(image: Image.Image) -> tuple[bool, bool]:
+    """A sort key. A colour-coded mask has few colours, and a grey image cannot be told from a mask of ids."""
+    return image.mode in ("RGB", "RGBA") and image.getcolors(256) is None, image.mode not in ("1", "P", "I")
+
+
+def _refuse_unwrapped_labels(sample: Any) -> None:
+    """Plain boxes and points look like any other numbers, except under a key that names them."""
+    if isinstance(sample, dict):
+        for key in LABEL_KEYS.intersection(sample):
+            if isinstance(sample[key], Tensor | np.ndarray) and not isinstance(sample[key], tv_tensors.TVTensor):
+                raise TypeError(
+                    f"The sample's {key!r} would be left behind while the image moves. "
+                    "Wrap it in tv_tensors.BoundingBoxes or KeyPoints."
+                )
+        sample = tuple(sample.values())
+    if isinstance(sample, tuple | list):
+        for item in sample:
+            _refuse_unwrapped_labels(item)
 
 
 def _frame(image: Picture) -> _Frame:

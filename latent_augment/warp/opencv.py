@@ -63,8 +63,8 @@ def resample(
         return
 
     # Between the outermost cell centres, enlarging the cells' own source positions gives every pixel's.
-    centres = (np.arange(cells, dtype=np.float32) + 0.5) * (side / cells) - 0.5
-    coarse = cv2.merge([field[0] * side + (centres + left), field[1] * side + (centres + top)[:, None]])
+    planes = (field + _cell_centres(cells)) * side + np.array([[[left - 0.5]], [[top - 0.5]]], np.float32)
+    coarse = cv2.merge(tuple(planes))
     wide = cv2.resize(coarse, (side, cells))[:, columns.start - left : columns.stop - left]
     positions = cv2.resize(wide, (wide.shape[1], side))[rows.start - top : rows.stop - top]
 
@@ -76,6 +76,12 @@ def resample(
         else:
             for source_plane, target_plane in zip(source, target, strict=True):
                 target_plane[...] = _remap_plane(cv2, source_plane, positions, nearest)
+
+
+@functools.cache
+def _cell_centres(cells: int) -> np.ndarray:
+    """(2, G, G), as shares of the window's side."""
+    return (np.indices((cells, cells), np.float32)[::-1] + 0.5) / cells
 
 
 def _moving_span(start: int, side: int, cells: int, size: int) -> slice:
@@ -105,7 +111,7 @@ def _remap_colour(cv2: ModuleType, source: np.ndarray, target: np.ndarray, posit
         moved = _remap_plane(cv2, padded, positions[top : top + band_rows], nearest=False)
         band = target[:, top : top + band_rows]
         if packed:
-            band.transpose(1, 2, 0)[...] = cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB)
+            cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB, dst=band.transpose(1, 2, 0))
         else:
             for target_plane, moved_plane in zip(band, cv2.split(moved), strict=False):
                 target_plane[...] = moved_plane

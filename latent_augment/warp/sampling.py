@@ -1,6 +1,5 @@
 """Resampling in torch: the reference. Batched, differentiable in the pixels, and it never waits for a GPU."""
 
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor

@@ -52,6 +52,17 @@ def test_a_second_pil_image_is_never_blended(mode):
     assert set(np.unique(output)) == {0, 200} and output.tobytes() != mask.tobytes()
 
 
+def test_a_colour_mask_after_a_grey_image_is_never_blended():
+    mask = Image.fromarray(np.random.default_rng(0).choice(np.uint8([0, 200]), (*SIZE, 3)))
+    moved = augment(Image.fromarray(portrait()).convert("L"), mask)[1]
+    assert set(np.unique(moved)) == {0, 200} and moved.tobytes() != mask.tobytes()
+
+
+def test_unwrapped_boxes_under_their_usual_key_are_refused():
+    with pytest.raises(TypeError, match="'boxes' would be left behind"):
+        augment(portrait_tensor(), {"boxes": torch.ones(2, 4), "labels": torch.ones(2)})
+
+
 def test_a_nested_sample_keeps_its_types_and_its_other_items():
     mask, label = tv_tensors.Mask(torch.arange(120 * 112).view(SIZE) + 2**60), torch.tensor([3])
     image, target = augment(tv_tensors.Image(portrait_tensor()), {"deep": [(mask, label)], "id": "a"})
