@@ -13,8 +13,9 @@ import dlib
 import numpy as np
 import torch
 from downstream.tracks import dlib_model
+from PIL import Image
 from torch import Tensor
-from torchvision.io import decode_image
+from torchvision.transforms.v2.functional import pil_to_tensor
 
 from latent_augment import functional
 
@@ -22,7 +23,7 @@ SAME_PERSON = 0.4  # dlib's own threshold is 0.6
 
 
 def read_photos(folder: Path) -> tuple[Tensor, Tensor]:
-    images = torch.stack([decode_image(str(file), "RGB") for file in sorted(folder.glob("*.jpg"))])
+    images = torch.stack([pil_to_tensor(Image.open(file).convert("RGB")) for file in sorted(folder.glob("*.jpg"))])
     return images, torch.from_numpy(np.load(folder / "points.npy")).float()
 
 

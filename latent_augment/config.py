@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-DEFAULT_STEPS = (0.5, 4.0)
+DEFAULT_STEPS = (0.5, 5.0)
 MAX_STEPS = 64.0
 
 # One step displaces the object by this much (RMS, as a share of its size). It turns a face by about 4 degrees.
-STEP_DISPLACEMENT = 0.023
+STEP_DISPLACEMENT = 0.024
 
 VIEW_SIZE = 64  # pixels across the view of an object that the nets see
 FIELD_SIZE = 32  # cells across a displacement field

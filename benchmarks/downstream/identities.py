@@ -32,7 +32,7 @@ class FineTunedResNet(nn.Module):
 def main() -> None:
     options = arguments(__doc__)
     folders = sorted(path for path in options.data.iterdir() if path.is_dir())
-    people = torch.stack([read_images(sorted(folder.iterdir()), "GRAY") for folder in folders])
+    people = torch.stack([read_images(sorted(folder.iterdir()), "L") for folder in folders])
 
     def run(setting: str, arm: Arm, seed: int) -> tuple[float, float]:
         shots = int(setting[0])

@@ -27,7 +27,7 @@ MIRRORED = [
 def read_faces(folder: Path) -> tuple[Tensor, Tensor]:
     """Grey pictures of SOURCE_SIZE, and their points."""
     files = sorted(folder.glob("*.jpg"))
-    images = read_images(files, "GRAY")
+    images = read_images(files, "L")
     points = torch.tensor(np.stack([np.loadtxt(file.with_suffix(".txt")) for file in files])).float()
     small = F.interpolate(images, SOURCE_SIZE, mode="bilinear", antialias=True)
     return small, (points + 0.5) * SOURCE_SIZE / images.shape[-1] - 0.5

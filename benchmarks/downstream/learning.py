@@ -7,15 +7,16 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from arms import Arm, flip_and_affine, make_pool
+from PIL import Image
 from torch import Tensor, nn
-from torchvision.io import decode_image
+from torchvision.transforms.v2.functional import pil_to_tensor
 
 BATCH = 32
 POOL = 1600  # variants in a run
 
 
 def read_images(files: list[Path], mode: str) -> Tensor:
-    return torch.stack([decode_image(str(file), mode) for file in files])
+    return torch.stack([pil_to_tensor(Image.open(file).convert(mode)) for file in files])
 
 
 def shrink(images: Tensor, size: tuple[int, int]) -> Tensor:

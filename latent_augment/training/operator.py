@@ -15,16 +15,16 @@ from latent_augment.training.examples import Examples
 from latent_augment.training.losses import refine_step
 from latent_augment.training.regression import Total, bounded, fit_operator, logarithm, residual_root
 
-MAX_PAIRS = 6000  # on each rank
-BATCH, METRIC_BATCHES = 32, 20
+MAX_PAIRS = 16_000  # on each rank
+BATCH, METRIC_BATCHES = 32, 60
 MOTIONS = 12
 RAREST = 0.08  # by default, a kind of motion with less than this of the commonest one's share is dropped
 MIN_MEMBERS = 3  # pairs
 RIDGE = 2.0  # towards the identity, relative to the latents' variance
 MIN_DECAY = 0.01  # for each step, in every direction: it bounds A^k
-REACH = (4.0, 2.5)  # a motion's range, in spreads of the latents along it plus sizes of its real steps
-MIN_REACH = 6.0  # steps: a motion with a smaller range, such as a smile, goes more slowly
-RESIDUAL_SHARE = 0.5
+REACH = (6.0, 2.0)  # a motion's range, in spreads of the latents along it plus sizes of its real steps
+MIN_REACH = 4.0  # steps: a class whose widest motion has a smaller range moves more slowly
+RESIDUAL_SHARE = 0.4
 
 
 class LatentPairs(NamedTuple):
@@ -32,6 +32,12 @@ class LatentPairs(NamedTuple):
     step: Tensor  # (N, latents), to the partner's latent
     metric: Tensor  # (latents, latents): step @ metric @ step is the squared displacement, in steps
     mirror: Tensor  # (latents, latents): the same product, between a field and the mirror image of one
+
+
+class _Kind(NamedTuple):
+    weight: Tensor  # (N,) how much each pair is of this kind of motion
+    along: Tensor  # latent @ along is its progress, in steps
+    reach: float
 
 
 @torch.no_grad()
@@ -65,7 +71,10 @@ def _on_object(bases: Tensor, context: float) -> Tensor:
 
 
 def fit_bank(pairs: LatentPairs, motions: int | None, total: Total) -> OperatorBank:
-    """One operator for each kind of motion, the commonest first."""
+    """One operator for each kind of motion, the commonest first.
+
+    The widest motion moves one unit in a step. The others, such as a smile, cover the same share of their own range.
+    """
     root = torch.linalg.cholesky(pairs.metric + 1e-6 * pairs.metric.trace() * torch.eye(len(pairs.metric)))
     size = (pairs.step @ root).norm(dim=1).clamp(min=1e-9)
     # The direction of a small step is mostly noise.
@@ -75,11 +84,16 @@ def fit_bank(pairs: LatentPairs, motions: int | None, total: Total) -> OperatorB
     centres = _kinds(directions, weight, unroot @ (pairs.mirror + pairs.mirror.T) @ unroot.T, motions, total)
     cosine, kind = (directions @ centres.T).max(1)
     members = (kind == torch.arange(len(centres))[:, None]) * weight * cosine**4
-    fits = [
-        _fit_motion(pairs, size, root @ centre, own, root, total)
+    middle = _mean(pairs.latent, torch.ones_like(weight), total)
+    kinds = [
+        _Kind(own, root @ centre, _reach((pairs.latent - middle) @ root @ centre, size, own, total))
         for centre, own in zip(centres, members, strict=True)
         if total(own.count_nonzero()) >= MIN_MEMBERS
     ]
+    widest = max(MIN_REACH, *(kind.reach for kind in kinds))
+    # Every pair's step is scaled to one unit, so that the frame rate does not matter.
+    unit = pairs._replace(step=pairs.step / size[:, None])
+    fits = [_fit_motion(unit, kind, kind.reach / widest, middle, total) for kind in kinds]
     return OperatorBank(*(torch.stack(part).numpy() for part in zip(*fits, strict=True)))
 
 
@@ -87,27 +101,23 @@ def _mean(values: Tensor, weight: Tensor, total: Total) -> Tensor:
     return total(weight @ values) / total(weight.sum())
 
 
-def _fit_motion(
-    pairs: LatentPairs, size: Tensor, along: Tensor, weight: Tensor, root: Tensor, total: Total
-) -> tuple[Tensor, Tensor]:
-    """One motion's logarithm and residual. `latent @ along` is the progress of this motion, in steps."""
-    # Every pair's step is scaled to one unit, so that the frame rate does not matter.
-    latent, target = pairs.latent, pairs.latent + pairs.step / size[:, None]
-    operator = fit_operator(latent, target, weight, RIDGE, total)
-    residual = residual_root(operator, latent, target, weight, total)
+def _reach(progress: Tensor, size: Tensor, weight: Tensor, total: Total) -> float:
+    """How far a motion goes, in steps: by the states seen along it, and by the size of its real steps."""
+    spread, stride = _mean(progress.square(), torch.ones_like(weight), total), _mean(size.square(), weight, total)
+    return float(REACH[0] * spread.sqrt() + REACH[1] * stride.sqrt())
 
-    everyone = torch.ones_like(weight)
-    centre = _mean(latent, everyone, total)
+
+def _fit_motion(pairs: LatentPairs, kind: _Kind, speed: float, middle: Tensor, total: Total) -> tuple[Tensor, Tensor]:
+    """One motion's logarithm and residual, calibrated so that the mean latent moves `speed` units in a step."""
+    latent, target = pairs.latent, pairs.latent + pairs.step
+    operator = fit_operator(latent, target, kind.weight, RIDGE, total)
+    residual = residual_root(operator, latent, target, kind.weight, total)
     rates = logarithm(operator)
-    rates = rates / ((rates[:, :-1] @ centre + rates[:, -1]) @ root).norm()
-    velocity = rates[:, :-1] @ centre + rates[:, -1]
-
+    velocity = rates[:, :-1] @ middle + rates[:, -1]
     # Slow down towards the furthest state seen, so that large k saturates there.
-    spread = _mean(((latent - centre) @ along).square(), everyone, total).sqrt()
-    reach = REACH[0] * spread + REACH[1] * _mean(size.square(), weight, total).sqrt()
-    rates = rates - torch.outer(velocity, torch.cat([along, -(centre @ along)[None]])) / reach
-    speed = (reach / MIN_REACH).clamp(max=1)
-    return bounded(speed * rates, centre, MIN_DECAY), speed * RESIDUAL_SHARE * residual
+    progress = torch.cat([kind.along, -(middle @ kind.along)[None]])
+    rates = (rates - torch.outer(velocity, progress) / kind.reach) / (velocity @ pairs.metric @ velocity).sqrt()
+    return bounded(speed * rates, middle, MIN_DECAY), speed * RESIDUAL_SHARE * residual
 
 
 def _kinds(directions: Tensor, weight: Tensor, mirror: Tensor, count: int | None, total: Total) -> Tensor:

@@ -16,6 +16,9 @@ from latent_augment.training.tiles import cut, grey_frame, pair_placements, plac
 TILE_SIZE, FLOW_SIZE, MATCHING_SIZE = 96, 48, 112
 GAPS = {0.35: 1.0, 0.7: 0.5, 1.0: 0.2}  # seconds between the frames of a pair, and how often each is taken
 MIN_AGREEMENT = 0.45  # between the flows there and back; below it, a pair is too far apart to teach
+# In a whole picture, outlines that stay put agree however far the object has turned. So there a distant pair's flow
+# must also explain most of the change, and neighbours, which have no closer pair to replace them, need less.
+MAX_UNEXPLAINED, MIN_AGREEMENT_OF_NEIGHBOURS = 0.4, 0.25
 PAIRS_PER_JOB = 64
 
 STILL = np.dtype([("tiles", np.uint8, (TILE_SIZE, TILE_SIZE))])
@@ -98,15 +101,27 @@ def _pair_records(job: Pairs, config: ModelConfig) -> Iterator[tuple[str, tuple]
             ]
         )
         trust = evidence * np.stack([_agreement(*flows), _agreement(*flows[::-1])])
-        if trust.sum() > MIN_AGREEMENT * evidence.sum():
+        agreement = trust.sum() / max(evidence.sum(), 1e-9)
+        if config.has_locator:
+            teaches = agreement > MIN_AGREEMENT
+        elif pair[1] - pair[0] == 1:
+            teaches = agreement > MIN_AGREEMENT_OF_NEIGHBOURS
+        else:
+            left, change = (cv2.norm(tiles[0], t, cv2.NORM_L2) for t in (_pull(tiles[1], flows[0]), tiles[1]))
+            teaches = agreement > MIN_AGREEMENT and left < MAX_UNEXPLAINED * change
+        if teaches:
             small = [shrink(flow, FLOW_SIZE).transpose(2, 0, 1) / MATCHING_SIZE for flow in flows]
             yield track.group, ([shrink(tile, TILE_SIZE) for tile in tiles], small, 255 * trust)
 
 
+def _pull(values: NDArray, flow: NDArray) -> NDArray:
+    pixels = np.indices(flow.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
+    return cv2.remap(values, pixels + flow, None, cv2.INTER_LINEAR)
+
+
 def _agreement(there: NDArray, back: NDArray) -> NDArray:
     """1 where the flow back undoes the flow there, falling to 0 where the point is hidden or lost."""
-    pixels = np.indices(there.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
-    miss = shrink(there + cv2.remap(back, pixels + there, None, cv2.INTER_LINEAR), FLOW_SIZE)
+    miss = shrink(there + _pull(back, there), FLOW_SIZE)
     return np.exp(-np.square(miss).sum(-1) / 2)
 
 
