@@ -10,13 +10,11 @@ from torch import Tensor, nn
 
 from latent_augment.arrays import CPU, Array, as_tensor, full_precision, on_device
 from latent_augment.config import GENERATOR_NOISE, ModelConfig
-from latent_augment.search import MAX_OBJECTS, find_objects
+from latent_augment.search import find_objects
 from latent_augment.stages.locator import Locator
 from latent_augment.stages.operator import OperatorBank
 from latent_augment.views import point_samples, windows_around
 from latent_augment.warp import Warp
-
-__all__ = ["MAX_OBJECTS", "Model", "Moves"]
 
 CPU_CHUNK = 16  # views that a CPU works on at once: more would leave its cache
 

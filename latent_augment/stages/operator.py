@@ -1,7 +1,7 @@
 """Stage II (paper, section 2.2): a bank of linear operators d' = A [d; 1] + e, and their powers."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,17 +36,21 @@ class OperatorBank:
 
     def power(self, motion: int, steps: float) -> Floats:
         """The top rows of A^steps, (latents, latents + 1), without a residual."""
-        return np.eye(*self.logarithms.shape[1:]) + self._integral_at(motion, steps) @ self.logarithms[motion]
+        rates, vectors, inverse = (part[motion] for part in self._eigensystem)
+        change = (vectors * _growth(rates, steps)) @ inverse @ self.logarithms[motion]
+        return np.eye(*change.shape) + change.real
 
     def step_matrices(self, motion: NDArray[np.integer], steps: Floats, noise: Floats) -> Floats:
         """For N draws, the (N, latents, latents + 1) matrices that take [d; 1] to A^k d - d."""
-        logarithms = self.logarithms[motion]
-        logarithms[..., -1:] += self.residuals[motion] @ noise[..., None]
-        if len(motion) == 1:
-            return self._integral_at(int(motion[0]), float(steps[0])) @ logarithms
-        if (steps == steps[0]).all():
-            return np.stack([self._integral_at(m, float(steps[0])) for m in range(len(self))])[motion] @ logarithms
-        return self._integrals(motion, steps) @ logarithms
+        latents = self.logarithms.shape[1]
+        matrices = np.empty((len(motion), latents, latents + 1))
+        for number in set(motion.tolist()):
+            rows = (motion == number).nonzero()[0]
+            own = tuple(steps[rows].tolist())
+            changes = self._fixed_changes(number, own[:1]) if len(set(own)) == 1 else self._changes(number, own)
+            matrices[rows] = changes[..., : latents + 1]
+            matrices[rows, :, -1:] += changes[..., latents + 1 :] @ noise[rows, :, None]
+        return matrices
 
     def advance(self, latent: Floats, motion: int, steps: float, noise: Floats) -> Floats:
         """A^k d for one draw, without forming A^k: the way for a large latent."""
@@ -59,15 +63,24 @@ class OperatorBank:
         rates, vectors = np.linalg.eig(self.logarithms[..., :-1].astype(np.float64))
         return rates, vectors, np.linalg.inv(vectors)
 
-    def _integrals(self, motion: NDArray[np.integer], steps: Floats) -> Floats:
-        """The integral of exp(t L) from 0 to k, for the square part L of each logarithm."""
-        rates, vectors, inverses = (part[motion] for part in self._eigensystem)
-        return ((vectors * _growth(rates, steps[:, None])[:, None]) @ inverses).real
+    @functools.cached_property
+    def _modes(self) -> Floats:
+        """Each eigenvalue's part of [log A | residual], flattened: real parts, then minus the imaginary ones."""
+        _, vectors, inverses = self._eigensystem
+        parts = (
+            vectors.swapaxes(1, 2)[..., None] * (inverses @ np.dstack([self.logarithms, self.residuals]))[:, :, None]
+        )
+        return np.hstack([parts.real, -parts.imag]).reshape(len(self), 2 * vectors.shape[1], -1)
+
+    def _changes(self, motion: int, steps: tuple[float, ...]) -> Floats:
+        """For each k, A^k less the identity, and beside it what the noise adds."""
+        growth = _growth(self._eigensystem[0][motion], np.array(steps)[:, None])
+        return (np.hstack([growth.real, growth.imag]) @ self._modes[motion]).reshape(*growth.shape, -1)
 
     @functools.cached_property
-    def _integral_at(self) -> "functools._lru_cache_wrapper[Floats]":
-        """`_integrals` for one draw, remembered, so that a fixed k is computed once."""
-        return functools.lru_cache(4 * len(self))(lambda m, k: self._integrals(np.array([m]), np.array([k]))[0])
+    def _fixed_changes(self) -> Callable[[int, tuple[float, ...]], Floats]:
+        """`_changes`, remembered, so that a fixed k is computed once."""
+        return functools.lru_cache(4 * len(self))(self._changes)
 
 
 def _growth(rates: NDArray, steps: Floats | float) -> NDArray:

@@ -45,7 +45,7 @@ def test_large_powers_settle():
 @pytest.mark.parametrize("steps", [[2.5], [2.5, 2.5, 2.5], [0.5, 3.0, 7.0]])
 def test_step_matrices_agree_with_advancing_a_latent(steps):
     rng = np.random.default_rng(0)
-    motion, noise = np.arange(len(steps)), rng.normal(size=(len(steps), BANK.residuals.shape[-1]))
+    motion, noise = np.arange(len(steps)) // 2, rng.normal(size=(len(steps), BANK.residuals.shape[-1]))
     latent = rng.normal(size=LATENTS)
     moved = latent + BANK.step_matrices(motion, np.array(steps), noise) @ np.append(latent, 1)
     expected = [BANK.advance(latent, *draw) for draw in zip(motion, steps, noise, strict=True)]
@@ -54,8 +54,8 @@ def test_step_matrices_agree_with_advancing_a_latent(steps):
 
 def test_a_fixed_power_is_computed_once(monkeypatch):
     bank, calls = BANK.select([0, 1]), []
-    original = type(bank)._integrals
-    monkeypatch.setattr(type(bank), "_integrals", lambda *arguments: calls.append(1) or original(*arguments))
+    original = type(bank)._changes
+    monkeypatch.setattr(type(bank), "_changes", lambda *arguments: calls.append(1) or original(*arguments))
     for _ in range(5):
         bank.step_matrices(np.array([1]), np.array([2.5]), np.zeros((1, bank.residuals.shape[-1])))
     assert len(calls) == 1
