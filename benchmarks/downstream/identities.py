@@ -1,7 +1,7 @@
-"""Name a person from one or three photos, with a small net and with a pretrained ResNet-18.
+"""Name a person from one or three photos, with a small net or a pretrained ResNet-18.
 
 DATA has a folder of 10 photos of one size for each person, as the ORL Database of Faces does.
-The last two photos of each are for validation. Needs timm, which downloads resnet18.a1_in1k.
+The last two photos of each are for validation. --pretrained needs timm, which downloads resnet18.a1_in1k.
 """
 
 import torch
@@ -10,7 +10,7 @@ from learning import fit_classifier, read_images, small_net
 from study import arguments, compare
 from torch import Tensor, nn
 
-SIZE, RESNET_SIZE = (56, 48), (64, 64)
+SIZE = (56, 48)
 
 
 class FineTunedResNet(nn.Module):
@@ -30,7 +30,9 @@ class FineTunedResNet(nn.Module):
 
 
 def main() -> None:
-    options = arguments(__doc__)
+    parser = arguments(__doc__)
+    parser.add_argument("--pretrained", action="store_true", help="fine-tune ResNet-18")
+    options = parser.parse_args()
     folders = sorted(path for path in options.data.iterdir() if path.is_dir())
     people = torch.stack([read_images(sorted(folder.iterdir()), "L") for folder in folders])
 
@@ -38,14 +40,14 @@ def main() -> None:
         shots = int(setting[0])
         photos = torch.stack([person[:-2][torch.randperm(len(person) - 2)] for person in people])
         if "ResNet" in setting:
-            net, size, steps, rate = FineTunedResNet(len(people)), RESNET_SIZE, 60, 2e-3
+            net, steps, rate = FineTunedResNet(len(people)), 50, 3e-3
         else:
-            net, size, steps, rate = small_net(1, SIZE, len(people), 0.3), SIZE, 400, 3e-3
-        error = fit_classifier(net, arm, photos[:, :shots], size, options.weights, steps, rate)
+            net, steps, rate = small_net(1, SIZE, len(people), 0.3), 400, 3e-3
+        error = fit_classifier(net, arm, photos[:, :shots], SIZE, options.weights, steps, rate)
         return error(people[:, -2:]), error(photos[:, shots:])
 
-    for net in ("from scratch", "ResNet-18"):
-        compare(run, [f"1-shot, {net}", f"3-shot, {net}"], options, trivial=True)
+    net = "ResNet-18" if options.pretrained else "from scratch"
+    compare(run, [f"1-shot, {net}", f"3-shot, {net}"], options, trivial=True)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def fit_regressor(
 
 
 def main() -> None:
-    options = arguments(__doc__)
+    options = arguments(__doc__).parse_args()
     (images, points), test = read_faces(options.data / "train"), read_faces(options.data / "test")
     held_out = [(images[-VALIDATION:], points[-VALIDATION:]), test]
 

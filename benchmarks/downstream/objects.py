@@ -12,7 +12,7 @@ SIZE = (48, 48)
 
 
 def main() -> None:
-    options = arguments(__doc__, weights=None)
+    options = arguments(__doc__, weights=None).parse_args()
     folders = sorted(path for path in options.data.iterdir() if path.is_dir())
     by_angle = [sorted(folder.iterdir(), key=lambda file: int(file.stem.split("__")[1])) for folder in folders]
     objects = torch.stack([read_images(files, "RGB") for files in by_angle])

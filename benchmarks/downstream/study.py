@@ -17,13 +17,13 @@ AFFINE, ELASTIC, STEPS = (0.03, 0.06, 0.1), (0.008, 0.016, 0.032), ((0.5, 2.0), 
 Run = Callable[[str, Arm, int], tuple[float, float]]  # (setting, arm, seed) -> validation and test errors
 
 
-def arguments(description: str, weights: str | None = "faces") -> argparse.Namespace:
+def arguments(description: str, weights: str | None = "faces") -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="a JSON file; the runs already in it are kept")
     parser.add_argument("--weights", default=weights, required=weights is None)
     parser.add_argument("--seeds", type=int, default=5)
-    return parser.parse_args()
+    return parser
 
 
 def interval(values: np.ndarray) -> float:
@@ -58,10 +58,10 @@ def compare(run: Run, settings: Sequence[str], options: argparse.Namespace, triv
         best = min(arms, key=lambda name: errors(setting, arms[name], options.seeds)[:, 0].mean())
         steps = steps or tuned([dataclasses.replace(arms[best], steps=candidate) for candidate in STEPS]).steps
         chosen = arms | {f"{best} plus ours": dataclasses.replace(arms[best], steps=steps)}
+        chosen.setdefault("flip and affine plus ours", dataclasses.replace(affine, steps=steps))
         tests = {name: errors(setting, arm, options.seeds)[:, 1] for name, arm in chosen.items()}
-        *baselines, ours = tests.values()
-        strongest = min(baselines, key=np.mean)
-        cut = (strongest - ours) / strongest.mean()
+        strongest = min((tests[name] for name in arms), key=np.mean)
+        cut = (strongest - tests[f"{best} plus ours"]) / strongest.mean()
         results["summary"][setting] = summary = {
             name: f"{100 * test.mean():.2f} ± {100 * interval(test):.2f}% {chosen[name]}"
             for name, test in tests.items()

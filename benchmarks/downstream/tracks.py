@@ -27,14 +27,14 @@ def _predictor() -> dlib.shape_predictor:
     return dlib.shape_predictor(dlib_model("shape_predictor_68_face_landmarks.dat"))
 
 
-def _points_in(picture: np.ndarray, box: dlib.rectangle) -> np.ndarray:
+def points_in(picture: np.ndarray, box: dlib.rectangle) -> np.ndarray:
     return np.array([(point.x, point.y) for point in _predictor()(picture, box).parts()], float)
 
 
 def dlib_points(crops: Tensor) -> Tensor:
     low, high = (round(CROP_SIZE * (1 + sign * FACE_SHARE) / 2) for sign in (-1, 1))
     return torch.tensor(
-        np.array([_points_in(c[0].numpy(), dlib.rectangle(low, low, high, high)) for c in crops])
+        np.array([points_in(c[0].numpy(), dlib.rectangle(low, low, high, high)) for c in crops])
     ).float()
 
 
@@ -63,7 +63,7 @@ def read_video(path: Path, limit: int) -> tuple[Tensor, Tensor]:
         for number, frame in enumerate(frames()):
             if number % 5 == 0:
                 boxes = detector(frame) or boxes
-            points.append(_points_in(frame, boxes[0]))
+            points.append(points_in(frame, boxes[0]))
         points = gaussian_filter1d(np.array(points), 1.0, axis=0)
     crops = [crop(*parts) for parts in zip(frames(), points, gaussian_filter1d(points, 25.0, axis=0), strict=False)]
     return torch.stack([picture for picture, _ in crops]), torch.stack([shape for _, shape in crops])
