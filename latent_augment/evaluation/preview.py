@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
+from latent_augment.arrays import CPU
 from latent_augment.checkpoint import Weights, load_model
 from latent_augment.errors import FootageError, LatentAugmentError
 from latent_augment.functional import warp_images
@@ -63,7 +64,7 @@ def write_preview(
     paths = images or [PORTRAIT]
     if out.exists() and any(out.samefile(path) for path in paths):
         raise LatentAugmentError(f"{out} is one of the pictures to preview. Choose another --out.")
-    model = load_model(weights, torch.device("cpu"))
+    model = load_model(weights, CPU)
     check_motions(model, motions)
     animated = out.suffix.lower() == ".gif"
     if animated:

@@ -27,11 +27,8 @@ class EncoderStage(Stage):
     """The decoder is the generator without its noise, so Stage III starts from it."""
 
     weights: ClassVar = {
-        "flow": 1.0,
+        **losses.RECONSTRUCTION_WEIGHTS,
         "flow from latents": 1.0,
-        "pixels": 6.0,
-        "slope": 0.2,
-        "curvature": 0.25,
         "stills": 0.3,
         "prior": 0.01,
         "discriminator": 1.0,
@@ -66,18 +63,13 @@ class EncoderStage(Stage):
         with torch.no_grad():
             refined = losses.refine_step(self.generator.bases(shape[:count]), step, pairs, self.located, used)
         field = self.generator(shape[:count], refined)
-        error = losses.flow_error(field, pairs, self.located)
         unrefined = losses.flow_error(self.generator(shape[:count], step), pairs, self.located)
-        slope, curvature = losses.roughness(field)
         discriminator, prior = self.discriminator(
             torch.randn_like(latent), latent + self.blur * torch.randn_like(latent)
         )
         result = {
-            "flow": losses.length(error, pairs.trust),
+            **losses.reconstruction(field, pairs, self.located),
             "flow from latents": losses.length(unrefined, pairs.trust),
-            "pixels": losses.pixel_error(error, pairs),
-            "slope": slope,
-            "curvature": curvature,
             "prior": prior,
             "discriminator": discriminator,
         }

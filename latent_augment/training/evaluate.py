@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from latent_augment.arrays import CPU
 from latent_augment.checkpoint import Weights, load_model
 from latent_augment.errors import FootageError
 from latent_augment.footage import Track, load_footage
@@ -25,7 +26,7 @@ def evaluate(
     progress: bool = True,
 ) -> dict[str, Any]:
     """The errors to the real later frame of `model`, `copy` and `random_warp`, with `pairs` and `beats_baselines`."""
-    model, cache = load_model(weights, torch.device("cpu")), cache_folder(cache)
+    model, cache = load_model(weights, CPU), cache_folder(cache)
     footage = load_footage(
         as_paths(data),
         cache=cache,

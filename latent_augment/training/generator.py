@@ -23,10 +23,7 @@ NATURAL_SHORTENING = 0.55
 
 class GeneratorStage(Stage):
     weights: ClassVar = {
-        "flow": 1.0,
-        "pixels": 6.0,
-        "slope": 0.2,
-        "curvature": 0.25,
+        **losses.RECONSTRUCTION_WEIGHTS,
         "strain": 20.0,
         "realism": 0.03,
         "discriminator": 1.0,
@@ -68,8 +65,6 @@ class GeneratorStage(Stage):
             )
             sign = torch.where(torch.lt(*(losses.length(error, pairs.trust) for error in errors)), 1, -1)
         field = self.generator(shape, step, sign[:, None] * noise[0])
-        error = losses.flow_error(field, pairs, self.located)
-        slope, curvature = losses.roughness(field)
 
         drawn = self.generator(shape, (matrices @ F.pad(latent, (0, 1), value=1.0)[..., None])[..., 0], noise[1])
         backward = invert(drawn)
@@ -79,10 +74,7 @@ class GeneratorStage(Stage):
         fake = sample(pairs.views, cells + 2 * F.interpolate(backward, VIEW_SIZE, mode="bilinear"))
         discriminator, realism = self.discriminator(sample(pairs.views, cells), fake)
         return {
-            "flow": losses.length(error, pairs.trust),
-            "pixels": losses.pixel_error(error, pairs),
-            "slope": slope,
-            "curvature": curvature,
+            **losses.reconstruction(field, pairs, self.located),
             "strain": (shortening(drawn) - NATURAL_SHORTENING).relu().square(),
             "realism": realism,
             "discriminator": discriminator,

@@ -4,11 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from latent_augment.arrays import full_precision
 from latent_augment.config import VIEW_SIZE
 from latent_augment.stages.field import cell_centres, sample
 from latent_augment.training.batches import Batch, partners
 
 RIDGE = 0.005
+RECONSTRUCTION_WEIGHTS = {"flow": 1.0, "pixels": 6.0, "slope": 0.2, "curvature": 0.25}
 
 
 def _mean(values: Tensor) -> Tensor:
@@ -55,6 +57,17 @@ def roughness(field: Tensor) -> tuple[Tensor, Tensor]:
     return rms(across, down), rms(across.diff(dim=3), down.diff(dim=2))
 
 
+def reconstruction(field: Tensor, batch: Batch, located: bool) -> dict[str, Tensor]:
+    """The losses that Stages I and III share, named as in RECONSTRUCTION_WEIGHTS."""
+    error, (slope, curvature) = flow_error(field, batch, located), roughness(field)
+    return {
+        "flow": length(error, batch.trust),
+        "pixels": pixel_error(error, batch),
+        "slope": slope,
+        "curvature": curvature,
+    }
+
+
 @torch.no_grad()
 def refine_step(bases: Tensor, step: Tensor, batch: Batch, located: bool, used: Tensor | None = None) -> Tensor:
     """The latent step near the encoder's that explains the flow best, by least squares.
@@ -62,7 +75,7 @@ def refine_step(bases: Tensor, step: Tensor, batch: Batch, located: bool, used: 
     The encoder sees one frame at a time, so it misses small changes, and cannot tell how far a round object has turned.
     `used` (N, latents) is 0 for latents that must stay out of it.
     """
-    with torch.autocast(bases.device.type, enabled=False):
+    with full_precision(bases.device):
         count, latents = step.shape
         flow, trust = F.avg_pool2d(batch.flow, 2), F.avg_pool2d(batch.trust, 2)
         flow = without_framing(flow, trust) if located else flow
