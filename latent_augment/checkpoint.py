@@ -20,7 +20,7 @@ from latent_augment.runtime import accelerate
 from latent_augment.stages.layers import ConvBlock
 from latent_augment.stages.operator import OperatorBank
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER_KEY = "latent_augment"
 SHIPPED = ("faces",)
 
@@ -48,7 +48,7 @@ def load_model(weights: Weights, device: torch.device) -> Model:
             model = read_model(weights)
             if not model.motions:
                 raise WeightsError(f"{name} holds only Stage I. Run `latent-augment fit-operator` on it first.")
-            accelerate(for_inference(model).to(device))
+            accelerate(for_inference(model).to(device, memory_format=torch.channels_last))  # type: ignore[call-overload]
             _loaded[key] = model
         return _loaded[key]
 
@@ -140,6 +140,8 @@ def read_file(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
                     f"{path} has format version {header['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade latent-augment."
                 )
+            if header["format_version"] == 1:  # which had only the wide nets
+                header["config"] = header.get("config", {}) | {"widths": "wide"}
             # Cloned, because the tensors would otherwise change or vanish with the mapped file.
             return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:

@@ -1,7 +1,7 @@
 """What a model file says about its architecture, and the constants that every part agrees on."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 DEFAULT_STEPS = (0.5, 5.0)
 MAX_STEPS = 64.0
@@ -17,11 +17,27 @@ Recipe = Literal["warp", "paper"]
 LATENTS: dict[Recipe, int] = {"warp": 16, "paper": 1024}
 
 
+class Widths(NamedTuple):
+    """Channels in the layers of the locator, and of the default recipe's encoder and generator."""
+
+    stem: int  # 32 x 32
+    fine: int  # 16 x 16
+    coarse: int  # 8 x 8
+    top: int  # 4 x 4
+    summary: int  # of the whole view
+    layout: int  # 8 x 8, drawn from the summary
+    locator: int  # 8 x 8
+
+
+WIDTHS = {"narrow": Widths(8, 24, 32, 32, 64, 8, 32), "wide": Widths(16, 32, 48, 64, 128, 16, 40)}
+
+
 @dataclass(frozen=True)
 class ModelConfig:
     recipe: Recipe = "warp"
     latents: int = LATENTS["warp"]
     has_locator: bool = True  # without one, the object is the whole picture
+    widths: str = "narrow"  # a key of WIDTHS
 
     @property
     def context(self) -> float:

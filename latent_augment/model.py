@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from latent_augment.arrays import CPU, Array, as_tensor, full_precision, on_device
-from latent_augment.config import GENERATOR_NOISE, ModelConfig
+from latent_augment.config import GENERATOR_NOISE, WIDTHS, ModelConfig
 from latent_augment.search import find_objects
 from latent_augment.stages.locator import Locator
 from latent_augment.stages.operator import OperatorBank
-from latent_augment.views import point_samples, windows_around
+from latent_augment.views import point_samples, windows_around, windows_at
 from latent_augment.warp import Warp
 
 CPU_CHUNK = 16  # views that a CPU works on at once: more would leave its cache
@@ -24,7 +24,7 @@ class Moves(NamedTuple):
 
     motion: NDArray[np.integer]  # (B, K), indexing `Model.motions`
     steps: NDArray[np.floating]  # (B, K)
-    noise: NDArray[np.floating]  # (B, K, Model.noise_size), standard normal
+    noise: NDArray[np.float32]  # (B, K, Model.noise_size), standard normal
 
     def pick(self, index: Any) -> "Moves":
         return Moves(self.motion[index], self.steps[index], self.noise[index])
@@ -40,7 +40,7 @@ class Model(nn.Module):
         self.config = config
         # An empty tensor that follows the model, for a quick look at its device.
         self.register_buffer("anchor", torch.empty(0, device="cpu"), persistent=False)
-        self.locator = Locator() if config.has_locator else None
+        self.locator = Locator(WIDTHS[config.widths]) if config.has_locator else None
         self.operators = OperatorBank.empty(config.latents)
         self.motions: tuple[str, ...] = ()
         self.default_motions: tuple[str, ...] = ()
@@ -70,36 +70,53 @@ class Model(nn.Module):
 
     def locate(self, images: Tensor) -> Tensor:
         """(B, K, 4) xyxy boxes of the objects, best first, with zeros in the empty slots."""
-        count, _, height, width = images.shape
         if self.locator is None:
-            whole = torch.tensor([0, 0, width, height], dtype=torch.float32)
-            return whole.to(self.device, non_blocking=True).expand(count, 1, 4)
-        return find_objects(images, self._look, self.device)
+            return as_tensor(self._whole_boxes(images))
+        centre, size = as_tensor(find_objects(images, self._look, self.device)).split(2, -1)
+        return torch.cat([centre - size / 2, centre + size / 2], -1)
 
-    def warp(self, images: Tensor, boxes: Tensor, moves: Moves) -> Warp:
-        """The warp that moves the objects in (B, K, 4) xyxy boxes. A box without an area is skipped."""
+    def find_windows(self, images: Tensor) -> Array:
+        """The (B, K, 3) windows around the boxes that `locate` gives."""
+        if self.locator is None:
+            return self.whole_windows(images)
+        found = find_objects(images, self._look, self.device)
+        return windows_at(found[..., :2], self.config.context * found[..., 2:])
+
+    def whole_windows(self, images: Tensor) -> Array:
+        """The (B, 1, 3) windows that take each picture as one object."""
+        return self.windows_around(self._whole_boxes(images))
+
+    def windows_around(self, boxes: Array) -> Array:
+        """The (B, K, 3) windows of float32 (B, K, 4) xyxy boxes. One without an area gets an empty window."""
+        return windows_around(on_device(boxes, self.device), self.config.context)
+
+    def warp(self, images: Tensor, windows: Array, moves: Moves) -> Warp:
+        """The warp that moves the objects in (B, K, 3) windows. An empty window is skipped."""
         raise TypeError(f"A model of the {self.config.recipe} recipe draws pixels, and has no warp.")
 
-    def redraw(self, images: Tensor, boxes: Tensor, moves: Moves) -> Tensor:
-        """The pictures with the objects in the boxes drawn anew, where `draws_pixels` is true."""
+    def redraw(self, images: Tensor, windows: Array, moves: Moves) -> Tensor:
+        """The pictures with the objects in the windows drawn anew, where `draws_pixels` is true."""
         raise TypeError(f"A model of the {self.config.recipe} recipe warps pixels, and draws none.")
 
-    def _windows(self, boxes: Tensor) -> Array:
-        return windows_around(on_device(boxes.float(), self.device), self.config.context)
+    def _whole_boxes(self, images: Tensor) -> Array:
+        count, _, height, width = images.shape
+        return on_device(np.array([[[0, 0, width, height]]] * count, np.float32), self.device)
 
-    def _objects(self, windows: Array, moves: Moves) -> Iterator[tuple[Array, Array, Array, Moves]]:
-        """Objects as flat slot numbers, picture numbers, windows and moves. A CPU takes the present ones, in chunks."""
+    def _objects(self, windows: Array, moves: Moves) -> Iterator[tuple[Any, Array, Array, Moves]]:
+        """Objects as flat slots, picture numbers, windows and moves. A CPU takes the present ones, in chunks."""
         count, slots, _ = windows.shape
         windows = windows.reshape(-1, 3)
         flat = Moves(moves.motion.ravel(), moves.steps.ravel(), moves.noise.reshape(count * slots, self.noise_size))
         if isinstance(windows, np.ndarray):
             (present,) = windows[:, 2].nonzero()
+            if 0 < len(present) == len(windows) <= CPU_CHUNK:
+                yield slice(None), present // slots, windows, flat
+                return
             for start in range(0, len(present), CPU_CHUNK):
                 chunk = present[start : start + CPU_CHUNK]
                 yield chunk, chunk // slots, windows[chunk], flat.pick(chunk)
         elif slots:
-            every = torch.arange(count * slots, device=self.device)
-            yield every, every // slots, windows, flat
+            yield slice(None), on_device(np.arange(count * slots) // slots, self.device), windows, flat
 
     def _look(self, images: Tensor, owners: Array, windows: Array, size: int) -> Array:
         assert self.locator is not None
@@ -111,9 +128,9 @@ class Model(nn.Module):
     def _run(self, name: str, net: nn.Module, *inputs: Array) -> Array:
         """The net's output for float32 inputs, through its compiled equivalent if it has one."""
         device = self.device
+        inputs = tuple(on_device(array, device) for array in inputs)
         if compiled := self.compiled.get(name):
-            return compiled(*(on_device(array, device) for array in inputs))
+            return compiled(*inputs)
         # Inference mode is quicker, but its tensors must not reach the caller, as they would from a GPU.
         with torch.inference_mode() if device == CPU else torch.no_grad(), full_precision(device):
-            tensors = (as_tensor(on_device(array, device)) for array in inputs)
-            return on_device(net(*tensors), device)
+            return on_device(net(*map(as_tensor, inputs)), device)

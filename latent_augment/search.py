@@ -1,6 +1,8 @@
 """Finding objects in pictures of any size with the locator: a glance, then a closer search where that is not enough."""
 
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,27 +23,38 @@ ACCEPTED_SCORE = 0.7
 Look = Callable[[Tensor, Array, Array, int], Array]
 
 
-def find_objects(images: Tensor, look: Look, device: torch.device) -> Tensor:
-    """(B, C, H, W) pictures -> (B, K, 4) xyxy boxes on `device`, best first, with zeros in the empty slots."""
+def find_objects(images: Tensor, look: Look, device: torch.device) -> Array:
+    """(B, C, H, W) pictures -> (B, K, 3) objects as x, y and size, best first, with zeros in the empty slots."""
     count, _, height, width = images.shape
-    side = max(height, width)
-    pictures = on_device(np.arange(count), device)
-    whole = on_device(np.array([[(width - side) / 2, (height - side) / 2, side]] * count, np.float32), device)
-
-    found = look(images, pictures, whole, VIEW_SIZE)
-    unclear = (found[:, 0, 0] < OBVIOUS_SCORE) | (found[:, 0, 3] < OBVIOUS_SHARE * side)
+    pictures, whole = _whole_pictures(count, height, width, device)
+    glance, least = look(images, pictures, whole, VIEW_SIZE), OBVIOUS_SHARE * max(height, width)
     if device == CPU:
-        if unclear.any():
+        two_best = glance[:, :2].tolist()
+        unclear = [row for row, (best, _) in enumerate(two_best) if not _is_obvious(best[0], best[3], least)]
+        if not unclear and all(second[0] <= ACCEPTED_SCORE for _, second in two_best):
+            return glance[:, :1, 1:]
+        found: Array = best_distinct(torch.from_numpy(glance)).numpy()
+        if unclear:
             rows = (torch.from_numpy(part[unclear]) for part in (pictures, whole, found))
             found[unclear] = _search(images, look, MAX_OBJECTS_ON_CPU, *rows).numpy()
         found = found[:, : (found[..., 0] > ACCEPTED_SCORE).sum(1).max()]
     else:
+        found = best_distinct(glance)
         closer = _search(images, look, MAX_OBJECTS, pictures, whole, found)
-        found = torch.where(unclear[:, None, None], closer, found[:, :MAX_OBJECTS])
+        found = torch.where(_is_obvious(found[:, :1, :1], found[:, :1, 3:], least), found[:, :MAX_OBJECTS], closer)
+    return namespace(found).where(found[..., :1] > ACCEPTED_SCORE, found[..., 1:], 0)
 
-    xp, centre, half = namespace(found), found[..., 1:3], found[..., 3:] / 2
-    boxes = xp.concatenate([centre - half, centre + half], -1)
-    return as_tensor(xp.where(found[..., :1] > ACCEPTED_SCORE, boxes, 0))
+
+def _is_obvious(score: Any, size: Any, least_size: float) -> Any:
+    return (score >= OBVIOUS_SCORE) & (size >= least_size)
+
+
+@functools.lru_cache(64)
+def _whole_pictures(count: int, height: int, width: int, device: torch.device) -> tuple[Array, Array]:
+    """The pictures' numbers, and the window that holds each one whole."""
+    side = max(height, width)
+    whole = np.array([[(width - side) / 2, (height - side) / 2, side]] * count, np.float32)
+    return on_device(np.arange(count), device), on_device(whole, device)
 
 
 def _search(images: Tensor, look: Look, slots: int, pictures: Tensor, whole: Tensor, glance: Tensor) -> Tensor:

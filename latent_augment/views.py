@@ -25,17 +25,26 @@ def windows_around(boxes: Array, context: float) -> Array:
     extent = xp.where(high > low, high - low, 0)
     width, height = extent[..., :1], extent[..., 1:]
     area = width * height
-    side = xp.ceil(xp.maximum(context * xp.sqrt(area), MIN_MARGIN * xp.maximum(width, height)))
-    return xp.where(area > 0, xp.concatenate([((low + high - side) / 2).round(), side], -1), 0)
+    side = xp.maximum(context * xp.sqrt(area), MIN_MARGIN * xp.maximum(width, height))
+    return xp.where(area > 0, windows_at((low + high) / 2, side), 0)
+
+
+def windows_at(centres: Array, sides: Array) -> Array:
+    """(..., 2) centres and (..., 1) sides -> (..., 3) windows in whole pixels."""
+    xp = namespace(sides)
+    sides = xp.ceil(sides)
+    return xp.concatenate([(centres - sides / 2).round(), sides], -1)
 
 
 class _Layout(NamedTuple):
     """What sampling needs to know of a batch's memory. Pairs are (2, 1): x, then y."""
 
     positions: Array  # (2 * size,) along one axis of a window, from 0 to 1
-    last: Array  # the last pixel
+    first: Array  # pixel
+    last: Array
     strides: Array
     channel_offsets: Array  # (2 * size,)
+    pictures: int
     span: int  # elements from the first to the last
 
 
@@ -44,13 +53,14 @@ def _layout(shape: torch.Size, strides: tuple[int, ...], size: int, device: torc
     index = np.arange(2 * size)
     arrays = (
         ((index + 0.5) / (2 * size)).astype(np.float32),
-        np.array([[shape[3] - 1], [shape[2] - 1]]),
+        np.zeros((2, 1), np.float32),
+        np.array([[shape[3] - 1], [shape[2] - 1]], np.float32),
         np.array([[strides[3]], [strides[2]]]),
         index % 2 * (strides[1] if shape[1] == 3 else 0),
     )
     span = 1 + sum((count - 1) * stride for count, stride in zip(shape, strides, strict=True))
     with torch.inference_mode(False):
-        return _Layout(*(on_device(array, device) for array in arrays), span)  # type: ignore[call-arg]
+        return _Layout(*(on_device(array, device) for array in arrays), shape[0], span)  # type: ignore[call-arg]
 
 
 def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> Array:
@@ -62,10 +72,14 @@ def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> A
     device, dtype, strides = images.device, images.dtype, images.stride()
     layout, windows = _layout(images.shape, strides, size, device), on_device(windows, device)
     xp = namespace(windows)
-    at = xp.asarray(windows[:, :2, None] + windows[:, 2:, None] * layout.positions, dtype=xp.int64)
-    offsets = xp.minimum(at * (at > 0), layout.last) * layout.strides + layout.channel_offsets
-    rows = offsets[:, 1] + on_device(owners, device)[:, None] * strides[0]
-    index = rows[:, None, :, None] + offsets[:, :1, None]
+    at = xp.minimum(
+        xp.maximum(windows[:, :2, None] + windows[:, 2:, None] * layout.positions, layout.first), layout.last
+    )
+    offsets = xp.asarray(at, dtype=xp.int64) * layout.strides + layout.channel_offsets
+    rows = offsets[:, 1:, :, None]
+    if layout.pictures > 1:
+        rows = rows + on_device(owners, device)[:, None, None, None] * strides[0]
+    index = rows + offsets[:, :1, None]
 
     pixels = images.as_strided((layout.span,), (1,))
     if xp is np and dtype != torch.bfloat16:  # which NumPy lacks
@@ -77,9 +91,7 @@ def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> A
 
 def standardise(views: Tensor) -> Tensor:
     """Zero mean and unit variance in each (1, H, W) view, so that the value range does not matter."""
-    centred = views - views.mean((1, 2, 3), keepdim=True)
-    # The second term keeps the rounding errors of a flat view from being blown up.
-    return centred * (centred * centred + 1e-6 * views * views).mean((1, 2, 3), keepdim=True).add(1e-20).rsqrt()
+    return F.instance_norm(views, eps=1e-20)
 
 
 def to_views(samples: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ import torch
 
 from latent_augment import checkpoint
 from latent_augment.checkpoint import find_weights, load_model, read_model, save_model
+from latent_augment.config import ModelConfig
 from latent_augment.errors import WeightsError
+from latent_augment.functional import Augmenter
+from latent_augment.recipes import build_model
 
 CPU = torch.device("cpu")
 
@@ -28,6 +32,19 @@ def test_a_model_survives_saving_whole(saved):
     assert np.array_equal(after.operators.residuals, before.operators.residuals)
     for name in ("config", "motions", "default_motions", "card"):
         assert getattr(after, name) == getattr(before, name)
+
+
+def test_a_file_of_format_version_1_opens_whole_and_runs(tmp_path):
+    model, faces = build_model(ModelConfig(widths="wide")), read_model("faces")
+    layout = sorted((name, tuple(tensor.shape)) for name, tensor in model.state_dict().items())
+    assert zlib.crc32(str(layout).encode()) == 250387654  # the names and shapes in a file that version 1 wrote
+    model.operators, model.motions, model.default_motions = faces.operators, faces.motions, faces.default_motions
+    header, tensors = checkpoint.pack_model(model)
+    del header["config"]["widths"]
+    checkpoint.write_file(tmp_path / "old", header | {"format_version": 1}, tensors)
+
+    torch.testing.assert_close(read_model(tmp_path / "old").state_dict(), model.state_dict(), rtol=0, atol=0)
+    assert Augmenter(weights=tmp_path / "old", region="full").warp(torch.rand(1, 3, 64, 64), [0]).fields.any()
 
 
 def test_the_shipped_file_is_small():

@@ -6,16 +6,17 @@ import pytest
 import torch
 
 from latent_augment.checkpoint import for_inference
-from latent_augment.config import ModelConfig
+from latent_augment.config import WIDTHS, ModelConfig
 from latent_augment.recipes import build_model
 from latent_augment.runtime import GRAPHS, accelerate, graph_source
 
 
+@pytest.mark.parametrize("widths", WIDTHS)
 @pytest.mark.parametrize("name", GRAPHS)
-def test_each_graph_computes_what_its_module_does_with_any_weights(name):
+def test_each_graph_computes_what_its_module_does_with_any_weights(name, widths):
     """If this fails after a change to the nets, run: python -m latent_augment.runtime.export"""
     torch.manual_seed(0)
-    model = build_model(ModelConfig())
+    model = build_model(ModelConfig(widths=widths))
     for weight in model.parameters():
         weight.data += 0.03 * torch.randn_like(weight)
     accelerate(for_inference(model))

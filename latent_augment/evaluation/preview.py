@@ -36,16 +36,16 @@ def motion_strip(
     crop = Image.fromarray(picture[top:bottom, left:right]).resize(size, Image.Resampling.LANCZOS)
     count = len(steps)
     images = torch.from_numpy(np.array(crop)).permute(2, 0, 1).repeat(count, 1, 1, 1)
-    boxes = torch.tensor((box - [left, top, left, top]) * scale, dtype=torch.float32).repeat(count, 1, 1)
+    windows = model.windows_around(np.array([[(box - [left, top, left, top]) * scale]] * count, np.float32))
     moves = Moves(
         np.full((count, 1), model.motions.index(motion)),
         np.array(steps, float)[:, None],
-        np.zeros((count, 1, model.noise_size)),
+        np.zeros((count, 1, model.noise_size), np.float32),
     )
     if model.draws_pixels:
-        moved = model.redraw(images, boxes, moves)
+        moved = model.redraw(images, windows, moves)
     else:
-        moved = warp_images(images, model.warp(images, boxes, moves))
+        moved = warp_images(images, model.warp(images, windows, moves))
     return [Image.fromarray(tile.permute(1, 2, 0).numpy()) if k else crop for k, tile in zip(steps, moved, strict=True)]
 
 

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.arrays import as_tensor
+from latent_augment.arrays import Array, as_tensor
 from latent_augment.config import GENERATOR_NOISE, VIEW_SIZE, ModelConfig
 from latent_augment.model import Model, Moves
 from latent_augment.stages.field import fade
@@ -21,10 +21,10 @@ class PaperModel(Model):
         self.encoder = PaperEncoder(config.latents)
         self.generator = PaperDecoder(config.latents)
 
-    def redraw(self, images: Tensor, boxes: Tensor, moves: Moves) -> Tensor:
+    def redraw(self, images: Tensor, windows: Array, moves: Moves) -> Tensor:
         redrawn = images.detach().clone()
-        for _, owners, windows, chunk in self._objects(self._windows(boxes), moves):
-            for n, (owner, (left, top, side)) in enumerate(zip(owners.tolist(), windows.tolist(), strict=True)):
+        for _, owners, squares, chunk in self._objects(windows, moves):
+            for n, (owner, (left, top, side)) in enumerate(zip(owners.tolist(), squares.tolist(), strict=True)):
                 self._redraw_window(redrawn[owner], int(left), int(top), int(side), chunk.pick(n))
         return redrawn
 

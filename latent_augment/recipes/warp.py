@@ -1,10 +1,11 @@
 """The default recipe: a latent step becomes an invertible warp of the picture's own pixels."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from latent_augment.arrays import CPU, as_tensor
-from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE, VIEW_SIZE, ModelConfig
+from latent_augment.arrays import CPU, Array, as_tensor
+from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE, VIEW_SIZE, WIDTHS, ModelConfig
 from latent_augment.model import Model, Moves
 from latent_augment.stages.encoder import Encoder
 from latent_augment.stages.field import invert, without_folds
@@ -16,25 +17,27 @@ from latent_augment.warp import Warp
 class WarpModel(Model):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.encoder = Encoder(config.latents)
-        self.generator = Generator(config.latents)
+        self.encoder = Encoder(config.latents, WIDTHS[config.widths])
+        self.generator = Generator(config.latents, WIDTHS[config.widths])
 
-    def warp(self, images: Tensor, boxes: Tensor, moves: Moves) -> Warp:
-        windows, device = self._windows(boxes), self.device
-        shape = (*boxes.shape[:2], 2, FIELD_SIZE, FIELD_SIZE)
+    def warp(self, images: Tensor, windows: Array, moves: Moves) -> Warp:
+        device, shape = self.device, (*windows.shape[:2], 2, FIELD_SIZE, FIELD_SIZE)
         fields = np.zeros(shape, np.float32) if device == CPU else windows.new_zeros(shape)
         for chosen, owners, flat_windows, (motion, steps, noise) in self._objects(windows, moves):
-            fields.reshape(-1, *shape[2:])[chosen] = self._run(
-                "mover",
-                self,
-                point_samples(images, owners, flat_windows, VIEW_SIZE),
-                self.operators.step_matrices(motion, steps, noise[:, GENERATOR_NOISE:]).astype(np.float32),
-                noise[:, :GENERATOR_NOISE].astype(np.float32),
-            )
+            samples = point_samples(images, owners, flat_windows, VIEW_SIZE)
+            matrices = self.operators.step_matrices(motion, steps, device)
+            fields.reshape(-1, *shape[2:])[chosen] = self._run("mover", self, samples, matrices, noise)
         return Warp(as_tensor(windows), as_tensor(fields))
 
     def forward(self, samples: Tensor, step_matrices: Tensor, noise: Tensor) -> Tensor:
         """The paper's prediction (section 2.4): encode, apply A^k, generate. Gives backward fields without folds."""
         latent, features = self.encoder(to_views(samples))
-        step = (step_matrices[..., :-1] @ latent[..., None])[..., 0] + step_matrices[..., -1]
-        return without_folds(invert(self.generator(self.generator.shape(features), step, noise)))
+        own, residual = noise.split([GENERATOR_NOISE, noise.shape[1] - GENERATOR_NOISE], 1)
+        step = latent_step(step_matrices, latent, residual)
+        return without_folds(invert(self.generator(self.generator.shape(features), step, own)))
+
+
+def latent_step(step_matrices: Tensor, latent: Tensor, residual: Tensor) -> Tensor:
+    """A^k d - d for each latent d, with standard normal noise for the residual."""
+    state = torch.cat([latent, torch.ones_like(latent[:, :1]), residual], 1)
+    return (step_matrices @ state[..., None])[..., 0]

@@ -1,7 +1,7 @@
 """The CPU fast path: the same nets, run by ONNX Runtime where the `fast` extra is installed.
 
 The graphs beside this file are traced from the torch modules by `export.py` and hold no weights, so they serve
-every model of the default architecture.
+every model of the default recipe.
 """
 
 import functools
@@ -18,13 +18,12 @@ from latent_augment.config import GENERATOR_NOISE, VIEW_SIZE, ModelConfig
 from latent_augment.model import Model
 from latent_augment.search import SEARCH_SIZE
 
-FOLDER = Path(__file__).parent
 LATENTS = ModelConfig().latents
 INPUT_NAMES = ("input0", "input1", "input2")
 
 # The input shapes of each graph, for one object.
 GRAPHS = {
-    "mover": [(1, 1, 2 * VIEW_SIZE, 2 * VIEW_SIZE), (1, LATENTS, LATENTS + 1), (1, GENERATOR_NOISE)],
+    "mover": [(1, 1, 2 * VIEW_SIZE, 2 * VIEW_SIZE), (1, LATENTS, 2 * LATENTS + 1), (1, GENERATOR_NOISE + LATENTS)],
     **{f"locator-{size}": [(1, 1, 2 * size, 2 * size), (1, 3)] for size in (VIEW_SIZE, SEARCH_SIZE)},
 }
 
@@ -35,6 +34,10 @@ def accelerate(model: Model) -> None:
     fits = model.device.type == "cpu" and config.recipe == "warp" and config.latents == LATENTS
     if fits and importlib.util.find_spec("onnxruntime"):
         model.compiled = {name: Graph(name, model) for name in GRAPHS if name == "mover" or config.has_locator}
+
+
+def graph_path(name: str, widths: str) -> Path:
+    return Path(__file__).parent / widths / f"{name}.onnx"
 
 
 def graph_source(name: str, model: Model) -> tuple[nn.Module, dict[str, Tensor]]:
@@ -54,7 +57,7 @@ class Graph:
     """Stands in for a module. Its session starts at the first call, and has no threads, so it survives a fork."""
 
     def __init__(self, name: str, model: Model) -> None:
-        self.name, self.weights = name, graph_source(name, model)[1]
+        self.path, self.weights = graph_path(name, model.config.widths), graph_source(name, model)[1]
         self.session: Any = None
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
@@ -69,5 +72,5 @@ class Graph:
         options.log_severity_level = 3
         values = [runtime.OrtValue.ortvalue_from_numpy(w.contiguous().numpy()) for w in self.weights.values()]
         options.add_external_initializers(list(self.weights), values)
-        self.session = runtime.InferenceSession(FOLDER / f"{self.name}.onnx", options, ["CPUExecutionProvider"])
+        self.session = runtime.InferenceSession(self.path, options, ["CPUExecutionProvider"])
         return self.session

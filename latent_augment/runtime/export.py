@@ -1,13 +1,15 @@
 """Trace the graphs again after a change to the nets: python -m latent_augment.runtime.export"""
 
+import itertools
+
 import onnx
 import torch
 from torch import Tensor, nn
 
 from latent_augment.checkpoint import for_inference
-from latent_augment.config import ModelConfig
+from latent_augment.config import WIDTHS, ModelConfig
 from latent_augment.recipes import build_model
-from latent_augment.runtime import FOLDER, GRAPHS, INPUT_NAMES, graph_source
+from latent_augment.runtime import GRAPHS, INPUT_NAMES, graph_path, graph_source
 
 
 class _WeightsAsInputs(nn.Module):
@@ -23,8 +25,8 @@ class _WeightsAsInputs(nn.Module):
         return self.call(dict(zip(self.names, tensors[-count:], strict=True)), tensors[:-count])
 
 
-def export(name: str) -> onnx.ModelProto:
-    module, weights = graph_source(name, for_inference(build_model(ModelConfig())))
+def export(name: str, widths: str) -> onnx.ModelProto:
+    module, weights = graph_source(name, for_inference(build_model(ModelConfig(widths=widths))))
     inputs = [torch.ones(shape) for shape in GRAPHS[name]]
     module(*inputs)  # fills the caches of constants, which must not be made while tracing
     program = torch.onnx.export(
@@ -48,5 +50,5 @@ def export(name: str) -> onnx.ModelProto:
 
 
 if __name__ == "__main__":
-    for graph_name in GRAPHS:
-        (FOLDER / f"{graph_name}.onnx").write_bytes(export(graph_name).SerializeToString())
+    for variant in itertools.product(GRAPHS, WIDTHS):
+        graph_path(*variant).write_bytes(export(*variant).SerializeToString())

@@ -30,9 +30,9 @@ def fade(size: int, device: torch.device) -> Tensor:
         return ramp[:, None] * ramp
 
 
-def sample(values: Tensor, positions: Tensor) -> Tensor:
+def sample(values: Tensor, positions: Tensor, beyond: str = "border") -> Tensor:
     """(N, C, H, W) values, read bilinearly at (N, 2, h, w) positions from -1 to 1."""
-    return F.grid_sample(values, positions.permute(0, 2, 3, 1), padding_mode="border", align_corners=False)
+    return F.grid_sample(values, positions.permute(0, 2, 3, 1), padding_mode=beyond, align_corners=False)
 
 
 def invert(forward: Tensor) -> Tensor:
@@ -42,10 +42,10 @@ def invert(forward: Tensor) -> Tensor:
     backward field which only compresses.
     """
     centres = cell_centres(forward.shape[-1], forward.device)
-    backward = -INVERSION_DAMPING * forward
+    backward = pull = -2 * INVERSION_DAMPING * forward  # a window is 2 across, as `sample` counts
     for _ in range(INVERSION_ROUNDS):
-        backward = backward - INVERSION_DAMPING * (backward + sample(forward, centres + 2 * backward))
-    return backward * (fade(forward.shape[-1], forward.device) > 0)
+        backward = sample(pull, centres + backward, "zeros").add(backward, alpha=1 - INVERSION_DAMPING)
+    return backward * (0.5 * (fade(forward.shape[-1], forward.device) > 0))
 
 
 @functools.cache

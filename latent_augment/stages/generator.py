@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE
-from latent_augment.stages.encoder import COARSE_CHANNELS, FINE_CHANNELS, SUMMARY_SIZE, Features
+from latent_augment.config import FIELD_SIZE, GENERATOR_NOISE, Widths
+from latent_augment.stages.encoder import Features
 from latent_augment.stages.field import fade
 from latent_augment.stages.layers import ConvBlock
 
@@ -18,22 +18,23 @@ OUTPUT_SCALE = 0.01  # window sides for one unit of latent step and of activatio
 class Generator(nn.Module):
     """Gives each latent a forward field that suits the picture. A step mixes them linearly, so no step is no motion."""
 
-    def __init__(self, latents: int) -> None:
+    def __init__(self, latents: int, widths: Widths) -> None:
         super().__init__()
         self.latents = latents
-        self.layout = nn.Linear(SUMMARY_SIZE, 16 * 8 * 8)
-        self.coarse = nn.Sequential(ConvBlock(COARSE_CHANNELS + 16, 48), nn.Conv2d(48, FINE_CHANNELS, 1))
-        self.position = nn.Parameter(torch.zeros(FINE_CHANNELS, 16, 16))
-        self.fine = ConvBlock(FINE_CHANNELS, FINE_CHANNELS)
-        self.noise_gains = nn.Parameter(torch.zeros(GENERATOR_NOISE, FINE_CHANNELS))
+        fine, coarse, layout = widths.fine, widths.coarse, widths.layout
+        self.layout = nn.Linear(widths.summary, layout * 8 * 8)
+        self.coarse = nn.Sequential(ConvBlock(coarse + layout, coarse), nn.Conv2d(coarse, fine, 1))
+        self.position = nn.Parameter(torch.zeros(fine, 16, 16))
+        self.fine = ConvBlock(fine, fine)
+        self.noise_gains = nn.Parameter(torch.zeros(GENERATOR_NOISE, fine))
         # For each latent, a 1 x 1 convolution from the shape to the (x, y) of 2 x 2 cells.
-        self.readout = nn.Parameter(torch.empty(latents, 2 * 4, FINE_CHANNELS).uniform_(-0.1, 0.1))
+        self.readout = nn.Parameter(torch.empty(latents, 2 * 4, fine).uniform_(-0.1, 0.1))
         if not self.readout.is_meta:  # a smooth start: the cells of a block begin alike
             self.readout.data = self.readout.data[:, ::4].repeat_interleave(4, 1)
 
     def shape(self, features: Features) -> Tensor:
-        """(N, FINE_CHANNELS, 16, 16): how each place responds to motion."""
-        layout = self.layout(features.summary).unflatten(1, (16, 8, 8))
+        """(N, widths.fine, 16, 16): how each place responds to motion."""
+        layout = self.layout(features.summary).unflatten(1, (-1, 8, 8))
         coarse = self.coarse(torch.cat([features.coarse, layout], 1))
         return self.fine(F.interpolate(coarse, scale_factor=2.0, mode="bilinear") + features.fine + self.position)
 

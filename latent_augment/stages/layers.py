@@ -30,11 +30,11 @@ class ConvBlock(nn.Sequential):
 
 
 class _WholeViewConv(nn.Module):
-    """A convolution with one output position, as the matrix product that it is: several times quicker on a CPU."""
+    """A convolution with one output position, as a matrix product: several times quicker. It gives (N, C)."""
 
     def __init__(self, conv: nn.Conv2d) -> None:
         super().__init__()
         self.weight, self.bias = nn.Parameter(conv.weight.flatten(1)), conv.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return F.linear(inputs.flatten(1), self.weight, self.bias)[..., None, None]
+        return F.linear(inputs.flatten(1), self.weight, self.bias)

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from latent_augment.config import Widths
 from latent_augment.stages.field import cell_centres
 from latent_augment.stages.layers import ConvBlock
 from latent_augment.views import to_views
@@ -17,16 +18,17 @@ CANDIDATES = 16
 
 
 class Locator(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, widths: Widths) -> None:
         super().__init__()
+        width = widths.locator
         self.net = nn.Sequential(
-            ConvBlock(1, 16, stride=2),
-            ConvBlock(16, 24, stride=2),
-            ConvBlock(24, 40, stride=2),
-            ConvBlock(40, 40),
-            ConvBlock(40, 40, dilation=2),
-            ConvBlock(40, 40),
-            nn.Conv2d(40, 4, 1),
+            ConvBlock(1, widths.stem, stride=2),
+            ConvBlock(widths.stem, 24, stride=2),
+            ConvBlock(24, width, stride=2),
+            ConvBlock(width, width),
+            ConvBlock(width, width, dilation=2),
+            ConvBlock(width, width),
+            nn.Conv2d(width, 4, 1),
         )
 
     def cells(self, views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -41,7 +43,8 @@ class Locator(nn.Module):
         logit, centres, log_size = self.cells(views)
         scores = logit.sigmoid() * (logit >= F.max_pool2d(logit, 3, 1, 1))
         corner, zoom = windows[:, :2, None, None], windows[:, 2:, None, None] / views.shape[-1]
-        return best_distinct(torch.cat([scores, corner + zoom * centres, zoom * log_size.exp()], 1).flatten(2).mT)
+        found = torch.cat([scores, corner + zoom * centres, zoom * log_size.exp()], 1)
+        return ranked(found.flatten(2).mT, CANDIDATES)
 
 
 def ranked(candidates: Tensor, count: int) -> Tensor:

@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+
+from latent_augment.arrays import CPU, Array, on_device
 
 Floats = NDArray[np.floating]
 
@@ -40,17 +43,11 @@ class OperatorBank:
         change = (vectors * _growth(rates, steps)) @ inverse @ self.logarithms[motion]
         return np.eye(*change.shape) + change.real
 
-    def step_matrices(self, motion: NDArray[np.integer], steps: Floats, noise: Floats) -> Floats:
-        """For N draws, the (N, latents, latents + 1) matrices that take [d; 1] to A^k d - d."""
-        latents = self.logarithms.shape[1]
-        matrices = np.empty((len(motion), latents, latents + 1))
-        for number in set(motion.tolist()):
-            rows = (motion == number).nonzero()[0]
-            own = tuple(steps[rows].tolist())
-            changes = self._fixed_changes(number, own[:1]) if len(set(own)) == 1 else self._changes(number, own)
-            matrices[rows] = changes[..., : latents + 1]
-            matrices[rows, :, -1:] += changes[..., latents + 1 :] @ noise[rows, :, None]
-        return matrices
+    def step_matrices(self, motion: NDArray[np.integer], steps: Floats, device: torch.device = CPU) -> Array:
+        """For N draws, the float32 (N, latents, latents + 1 + rank) matrices that take [d; 1; noise] to A^k d - d."""
+        if len(motion) == 1:
+            return self._single(motion.item(), steps.item(), device)
+        return self._step_matrices(motion, steps, device)
 
     def advance(self, latent: Floats, motion: int, steps: float, noise: Floats) -> Floats:
         """A^k d for one draw, without forming A^k: the way for a large latent."""
@@ -63,24 +60,26 @@ class OperatorBank:
         rates, vectors = np.linalg.eig(self.logarithms[..., :-1].astype(np.float64))
         return rates, vectors, np.linalg.inv(vectors)
 
+    def _step_matrices(self, motion: NDArray[np.integer], steps: Floats, device: torch.device) -> Array:
+        growth = _growth(self._eigensystem[0][motion], steps[:, None]).astype(np.complex64)
+        weights = on_device(growth[:, None].view(np.float32), device)
+        return (weights @ self._modes(device)[on_device(motion, device)]).reshape(*growth.shape, -1)
+
     @functools.cached_property
-    def _modes(self) -> Floats:
-        """Each eigenvalue's part of [log A | residual], flattened: real parts, then minus the imaginary ones."""
+    def _modes(self) -> Callable[[torch.device], Array]:
+        """Each eigenvalue's part of [log A | residual], flattened: its real part, then minus its imaginary one."""
         _, vectors, inverses = self._eigensystem
-        parts = (
-            vectors.swapaxes(1, 2)[..., None] * (inverses @ np.dstack([self.logarithms, self.residuals]))[:, :, None]
-        )
-        return np.hstack([parts.real, -parts.imag]).reshape(len(self), 2 * vectors.shape[1], -1)
-
-    def _changes(self, motion: int, steps: tuple[float, ...]) -> Floats:
-        """For each k, A^k less the identity, and beside it what the noise adds."""
-        growth = _growth(self._eigensystem[0][motion], np.array(steps)[:, None])
-        return (np.hstack([growth.real, growth.imag]) @ self._modes[motion]).reshape(*growth.shape, -1)
+        rows = (inverses @ np.dstack([self.logarithms, self.residuals])).astype(np.complex64)
+        parts = vectors.swapaxes(1, 2).astype(np.complex64)[..., None] * rows[:, :, None]
+        modes = np.stack([parts.real, -parts.imag], 2).reshape(len(self), 2 * vectors.shape[1], -1)
+        return functools.cache(functools.partial(on_device, modes))
 
     @functools.cached_property
-    def _fixed_changes(self) -> Callable[[int, tuple[float, ...]], Floats]:
-        """`_changes`, remembered, so that a fixed k is computed once."""
-        return functools.lru_cache(4 * len(self))(self._changes)
+    def _single(self) -> Callable[[int, float, torch.device], Array]:
+        """One draw's step matrix, remembered, so that a fixed k is not computed again for each picture."""
+        return functools.lru_cache(4 * len(self))(
+            lambda m, k, at: self._step_matrices(np.array([m]), np.array([k]), at)
+        )
 
 
 def _growth(rates: NDArray, steps: Floats | float) -> NDArray:

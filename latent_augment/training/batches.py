@@ -21,9 +21,7 @@ class Framing(NamedTuple):
     @classmethod
     def random(cls, pairs: int, amount: float, device: torch.device) -> "Framing":
         """Views n and n + pairs share a mirror, a turn and a shape, so that they differ only in what really moved."""
-        angle, aspect, shear = (
-            amount * torch.randn(3, pairs, device=device) * torch.tensor([[0.13], [0.05], [0.03]], device=device)
-        )
+        angle, aspect, shear = (amount * spread * torch.randn(pairs, device=device) for spread in (0.13, 0.05, 0.03))
         mirror = torch.randint(2, (pairs,), device=device) * 2 - 1
         across, down = mirror * aspect.exp(), (-aspect).exp()
         linear = torch.stack(
@@ -37,10 +35,19 @@ class Framing(NamedTuple):
         return _times(self.linear, positions) + self.shift
 
     def grid(self, size: int) -> Tensor:
-        return self.to_tile(cell_centres(size, self.shift.device)[None])
+        return self.lattice(*_axes(size, self.shift.device))
+
+    def lattice(self, x: Tensor, y: Tensor) -> Tensor:
+        """`to_tile` for all pairs of a row of x and a column of y, at a third of the cost."""
+        return torch.addcmul(self.shift, self.linear[..., :1, None], x) + self.linear[..., 1:, None] * y
 
     def vectors_from_tile(self, vectors: Tensor) -> Tensor:
-        return _times(torch.linalg.inv(self.linear), vectors)
+        return _times(torch.linalg.inv_ex(self.linear).inverse, vectors)
+
+
+def _axes(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    cells = cell_centres(size, device)
+    return cells[0, :1], cells[1, :, :1]
 
 
 def _times(matrices: Tensor, vectors: Tensor) -> Tensor:
@@ -70,9 +77,9 @@ def framed_batch(records: NDArray[np.void], framing: Framing, change_scene: bool
     device = framing.shift.device
 
     def both(name: str) -> Tensor:
-        return torch.from_numpy(np.concatenate([records[name][:, 0], records[name][:, 1]])).to(device).float()
+        return torch.from_numpy(np.concatenate(records[name].swapaxes(0, 1))).to(device, non_blocking=True).float()
 
-    tiles = both("tiles")[:, None] / 255
+    tiles = both("tiles")[:, None].div_(255)
     cells = framing.grid(FIELD_SIZE)
     flow, trust = sample(torch.cat([both("flows"), both("trust")[:, None]], 1), cells).split([2, 1], 1)
     trust = (trust + 1e-3) * (cells.abs().amax(1, keepdim=True) < 1)
@@ -92,13 +99,13 @@ def _amount(located: bool) -> float:
 
 
 def _views(tiles: Tensor, framing: Framing, change_scene: bool) -> Tensor:
-    grid = cell_centres(VIEW_SIZE, tiles.device)[None]
     if not change_scene:
-        return relight(sample(tiles, framing.to_tile(grid)))
+        return relight(sample(tiles, framing.grid(VIEW_SIZE)))
     # A third of the views come from tight crops, whose edges repeat, and half get another view's scenery.
-    edges = torch.rand(2, len(tiles), 2, 1, 1, device=tiles.device) * 0.4 + 0.4 + (uniform(tiles, 0, 3) > 1)
-    grid = grid.clamp(-edges[0], edges[1])
-    views = sample(tiles, framing.to_tile(grid))
-    outside = ((grid[:, :1].square() + 0.7 * grid[:, 1:].square()).sqrt() - uniform(views, 0.6, 0.9)).mul(8).clamp(0, 1)
-    scenery = sample(tiles.roll(1, 0), 0.5 * grid.flip(1) + uniform(views, -0.5, 0.5))
-    return relight(views.lerp(scenery, outside * (uniform(views, 0, 2) > 1)))
+    low, high = torch.rand(2, len(tiles), 2, 1, 1, device=tiles.device) * 0.4 + 0.4 + (uniform(tiles, 0, 3) > 1)
+    x, y = (axis.clamp(-low[:, n, None], high[:, n, None]) for n, axis in enumerate(_axes(VIEW_SIZE, tiles.device)))
+    radius = uniform(tiles, 0.6, 0.9) + 2 * (uniform(tiles, 0, 2) > 1)
+    outside = (64 * x.square() + 45 * y.square()).sqrt_().sub_(8 * radius).clamp_(0, 1)
+    top, left = torch.randint(tiles.shape[-1] - VIEW_SIZE + 1, (2,)).tolist()
+    scenery = tiles[..., top : top + VIEW_SIZE, left : left + VIEW_SIZE].roll(1, 0).mT
+    return relight(sample(tiles, framing.lattice(x, y)).lerp_(scenery, outside))

@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from latent_augment.arrays import as_tensor
 from latent_augment.config import GENERATOR_NOISE, VIEW_SIZE
-from latent_augment.recipes.warp import WarpModel
+from latent_augment.recipes.warp import WarpModel, latent_step
 from latent_augment.stages.discriminator import view_discriminator
 from latent_augment.stages.field import cell_centres, invert, sample, shortening
 from latent_augment.training import losses
@@ -44,10 +45,9 @@ class GeneratorStage(Stage):
 
     def batch(self, rng: np.random.Generator) -> tuple[Batch, Tensor]:
         count, bank = self.batch_size, self.operators
-        residual = rng.normal(size=(2 * count, bank.residuals.shape[-1]))
-        matrices = bank.step_matrices(rng.integers(len(bank), size=2 * count), rng.uniform(*STEPS, 2 * count), residual)
+        motion, steps = rng.integers(len(bank), size=2 * count), rng.uniform(*STEPS, 2 * count)
         pairs = pair_batch(self.pairs(count, rng), self.located, self.device)
-        return pairs, torch.from_numpy(matrices).float().to(self.device)
+        return pairs, as_tensor(bank.step_matrices(motion, steps, self.device))
 
     def losses(self, batch: tuple[Batch, Tensor]) -> dict[str, Tensor]:
         pairs, matrices = batch
@@ -66,7 +66,8 @@ class GeneratorStage(Stage):
             sign = torch.where(torch.lt(*(losses.length(error, pairs.trust) for error in errors)), 1, -1)
         field = self.generator(shape, step, sign[:, None] * noise[0])
 
-        drawn = self.generator(shape, (matrices @ F.pad(latent, (0, 1), value=1.0)[..., None])[..., 0], noise[1])
+        residual = torch.randn(len(step), self.operators.residuals.shape[-1], device=self.device)
+        drawn = self.generator(shape, latent_step(matrices, latent, residual), noise[1])
         backward = invert(drawn)
         # Real views are resampled too, or blur alone would give the generated ones away.
         cells = cell_centres(VIEW_SIZE, self.device)

@@ -1,10 +1,14 @@
 """Changes of light and texture, so that the nets work on pictures unlike the footage."""
 
+import functools
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.views import standardise
+
+SHADING_KNOTS = 4
 
 
 def uniform(like: Tensor, low: float, high: float) -> Tensor:
@@ -12,15 +16,15 @@ def uniform(like: Tensor, low: float, high: float) -> Tensor:
     return torch.empty(len(like), 1, 1, 1, device=like.device).uniform_(low, high)
 
 
-def smooth_noise(like: Tensor, knots: int, channels: int = 1) -> Tensor:
-    noise = torch.randn(len(like), channels, knots, knots, device=like.device)
-    return F.interpolate(noise, like.shape[-2:], mode="bilinear", align_corners=True)
-
-
 def relight(views: Tensor) -> Tensor:
-    """(N, 1, H, W) views from 0 to 1 -> standardised views with another tone curve, shading and grain."""
-    views = (
-        (views + 0.01).log() * uniform(views, -0.6, 0.6).exp() + uniform(views, 0, 0.4) * smooth_noise(views, 4)
-    ).exp()
-    views = standardise(views)
-    return standardise(views + uniform(views, 0, 0.35).square() * torch.randn_like(views[:1]))
+    """(N, 1, S, S) views from 0 to 1 -> standardised views with another tone curve, shading and grain."""
+    spread = _spread(views.shape[-1], views.device)
+    knots = uniform(views, 0, 0.4) * torch.randn(len(views), 1, SHADING_KNOTS, SHADING_KNOTS, device=views.device)
+    views = (spread.T @ knots @ spread).addcmul_((views + 0.01).log_(), uniform(views, -0.6, 0.6).exp()).exp_()
+    return standardise(standardise(views).addcmul_(uniform(views, 0, 0.35).square(), torch.randn_like(views[:1])))
+
+
+@functools.cache
+def _spread(size: int, device: torch.device) -> Tensor:
+    """(SHADING_KNOTS, size) weights of linear interpolation."""
+    return F.interpolate(torch.eye(SHADING_KNOTS, device=device)[None], size, mode="linear", align_corners=True)[0]

@@ -1,5 +1,8 @@
 """Teaching the locator where the objects are, and what is not one."""
 
+import functools
+import itertools
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +19,8 @@ from latent_augment.training.jitter import relight
 from latent_augment.training.scenes import compose_views
 from latent_augment.training.stage import Stage
 
-LARGE_VIEW_SHARE = 0.25  # of batches: in small views, every cell sees the edge
+ZOOM_SHARES = {1: 0.75, 2: 0.25}  # of batches. Some have large views, since in a small one every cell sees the edge.
+ROUND, USES = 128, 4  # iterations that share a stock of views, and how often they show each view on average
 
 
 class LocatorStage(Stage):
@@ -30,13 +34,28 @@ class LocatorStage(Stage):
         assert model.locator and examples.scenes and examples.scenery
         self.locator, self.scenes, self.scenery = model.locator, examples.scenes.sampler(), examples.scenery.sampler()
 
-    def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        zoom = 2 if rng.random() < LARGE_VIEW_SHARE else 1
-        count = self.batch_size // zoom**2
-        views, objects = compose_views(self.scenes, self.scenery, count, zoom * VIEW_SIZE, rng)
-        return relight(torch.from_numpy(views).to(self.device)[:, None] / 255), torch.from_numpy(objects).to(
-            self.device
-        )
+    def batches(self, first: int, seeded: Callable[..., np.random.Generator]) -> Iterator[tuple[Tensor, Tensor]]:
+        """Composing a view costs as much as learning from it, so each round of iterations draws on one stock."""
+        stock = functools.lru_cache(1)(lambda round_: self._stock(seeded(f"round {round_}")))
+        for iteration in itertools.count(first):
+            yield self._pick(stock(iteration // ROUND), seeded(iteration))
+
+    def _stock(self, rng: np.random.Generator) -> dict[int, tuple[Tensor, Tensor]]:
+        """Views and their objects, by zoom."""
+        stock = {}
+        for zoom, share in ZOOM_SHARES.items():
+            count = round(share * ROUND / USES * self.batch_size / zoom**2)
+            views, objects = compose_views(self.scenes, self.scenery, count, zoom * VIEW_SIZE, rng)
+            stock[zoom] = torch.from_numpy(views[:, None]).to(self.device), torch.from_numpy(objects).to(self.device)
+        return stock
+
+    def _pick(self, stock: dict[int, tuple[Tensor, Tensor]], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        zoom = int(rng.choice(list(ZOOM_SHARES), p=list(ZOOM_SHARES.values())))
+        rows = torch.randperm(len(stock[zoom][0]), device=self.device)[: self.batch_size // zoom**2]
+        views, objects = (part.index_select(0, rows) for part in stock[zoom])
+        if rng.random() < 0.5:
+            views, objects[..., 0] = views.flip(-1), views.shape[-1] - objects[..., 0]
+        return relight(views / 255), objects
 
     def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         views, objects = batch

@@ -48,13 +48,16 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progres
     start = saved = time.monotonic()
     first, batching = progress.fraction, 0.0
     first_iteration = progress.iteration
+    batches = stage.batches(
+        first_iteration, lambda key: seed_for(progress.settings["seed"], name, key, fabric.global_rank)
+    )
     with (
         _deferred_interrupt() as interrupted,
         tqdm(desc=name, total=1, initial=first, bar_format=BAR, disable=not show) as bar,
     ):
         while progress.fraction < 1:
             began = time.monotonic()
-            batch = stage.batch(seed_for(progress.settings["seed"], name, progress.iteration, fabric.global_rank))
+            batch = next(batches)
             batching += time.monotonic() - began
             losses = wrapped(lambda batch=batch: batch)
             total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()

@@ -126,8 +126,8 @@ def _start(
     if initial and "encoder" not in plan.stages:
         model = initial
     else:
-        recipe = initial.config.recipe if initial else plan.recipe
-        model = build_model(ModelConfig(recipe, LATENTS[recipe], has_locator=not footage.fills_frame))
+        config = initial.config if initial else ModelConfig(plan.recipe, LATENTS[plan.recipe])
+        model = build_model(dataclasses.replace(config, has_locator=not footage.fills_frame))
         if initial:
             model.load_state_dict(initial.state_dict(), strict=False)  # only one of them may have a locator
             model.card = {"terms": initial.card["terms"]} if "terms" in initial.card else {}

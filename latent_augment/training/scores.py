@@ -29,17 +29,17 @@ def score(model: Model, pairs: Records) -> dict[str, Any]:
     batch = framed_batch(records, Framing(torch.eye(2).expand(2 * count, 2, 2), torch.zeros(2 * count, 2, 1, 1)))
     earlier = batch.tiles[:count]
     margin = TILE_SIZE * (1 - 1 / model.config.context) / 2
-    boxes = torch.tensor([margin, margin, TILE_SIZE - margin, TILE_SIZE - margin]).expand(count, 1, 4)
+    windows = model.windows_around(np.array([[[margin] * 2 + [TILE_SIZE - margin] * 2]] * count, np.float32))
     still = torch.zeros(count, 2, FIELD_SIZE, FIELD_SIZE)
 
     def model_draw() -> Tensor:
         motion = rng.integers(len(model.motions), size=(count, 1))
         steps = np.exp(rng.uniform(np.log(STEPS[0]), np.log(STEPS[1]), (count, 1)))
-        moves = Moves(motion, steps, rng.normal(size=(count, 1, model.noise_size)))
+        moves = Moves(motion, steps, rng.standard_normal((count, 1, model.noise_size), np.float32))
         if model.draws_pixels:
-            tiles = torch.cat([model.redraw(earlier, boxes, moves), batch.tiles[count:]])
+            tiles = torch.cat([model.redraw(earlier, windows, moves), batch.tiles[count:]])
             return _error(batch._replace(tiles=tiles), still, located)
-        return _error(batch, model.warp(earlier, boxes, moves).fields[:, 0], located)
+        return _error(batch, model.warp(earlier, windows, moves).fields[:, 0], located)
 
     def random_draw(knots: int, size: float) -> Tensor:
         shifts = torch.from_numpy(rng.normal(0, size, (count, 2, knots, knots))).float()

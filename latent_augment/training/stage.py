@@ -1,6 +1,7 @@
 """What the loop asks of a stage."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,6 +31,10 @@ class Stage(nn.Module):
         for net in self.children():
             net.train(mode and any(weight.requires_grad for weight in net.parameters()))
         return self
+
+    def batches(self, first: int, seeded: Callable[..., np.random.Generator]) -> Iterator[Any]:
+        """The batches from iteration `first` on. All that is random follows from `seeded`, so a resumed run repeats."""
+        return (self.batch(seeded(iteration)) for iteration in itertools.count(first))
 
     def batch(self, rng: np.random.Generator) -> Any:
         raise NotImplementedError

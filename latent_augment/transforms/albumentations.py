@@ -71,8 +71,8 @@ class LatentLinearAugment(Adapter, A.DualTransform):
         for target, leading in _LEADING_AXES.items():
             for name in (target, *(name for name, alias in self._additional_targets.items() if alias == target)):
                 if data.get(name) is not None:
-                    frames = layouts.channels_first(data[name], leading)
-                    return frames.flatten(0, 1)[None] if leading == 2 else frames[None]
+                    frames = layouts.channels_first(data[name], leading, batched=True)
+                    return frames.flatten(1, 2) if leading == 2 else frames
         raise TypeError(f"The sample holds no image, only: {', '.join(data)}. Pass image=... or images=....")
 
     def _pixel_boxes(self, bboxes: np.ndarray, size: tuple[int, ...]) -> Tensor:
@@ -115,9 +115,9 @@ class LatentLinearAugment(Adapter, A.DualTransform):
 
 
 def _resample(follow: functional.Follow, array: np.ndarray, leading: int, params: dict[str, Any]) -> np.ndarray:
-    values = layouts.channels_first(array, leading)
+    values = layouts.channels_first(array, leading, batched=True)
     checks.check_same_size("an image or mask", values.shape[-2:], params["size"])
-    return layouts.channels_last(follow(values[None], _restore(params["warp"])), array)
+    return layouts.channels_last(follow(values, _restore(params["warp"])), array)
 
 
 def _restore(warp: _RecordedWarp) -> Warp | Redraw:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from latent_augment.arrays import Array
 from latent_augment.checkpoint import Weights, load_model
 from latent_augment.config import DEFAULT_STEPS
 from latent_augment.model import Model, Moves
@@ -101,14 +101,14 @@ class Augmenter:
             return _stillness(images)
         model = self.model(images.device)
         stills = images if images.ndim == 4 else images[:, images.shape[1] // 2]
-        stills = _without_alpha(take_rows(stills.detach(), rows))
-        objects = self._objects(model, stills, None if boxes is None else take_rows(boxes.detach(), rows))
-        moves = self._moves(model, [seed for seed in draw if seed is not None], objects.shape[1])
+        stills = _without_alpha(take_rows(stills.detach() if stills.requires_grad else stills, rows))
+        windows = self._windows(model, stills, None if boxes is None else take_rows(boxes.detach(), rows))
+        moves = self._moves(model, [seed for seed in draw if seed is not None], windows.shape[1])
         if model.draws_pixels:
-            return Redraw(self, rows, objects, moves)
-        if not objects.shape[1]:
+            return Redraw(self, rows, windows, moves)
+        if not windows.shape[1]:
             return _stillness(images)
-        warp = model.warp(stills, objects, moves).to(images.device)
+        warp = model.warp(stills, windows, moves).to(images.device)
         if len(rows) == len(draw):
             return warp
         spread = [put_rows(t.new_zeros(len(draw), *t.shape[1:]), rows, t) for t in (warp.windows, warp.fields)]
@@ -122,18 +122,15 @@ class Augmenter:
         if boxes is not None and (boxes.ndim != 3 or (len(boxes), boxes.shape[2]) != (len(images), 4)):
             raise ValueError(f"boxes must have the shape ({len(images)}, K, 4), not {tuple(boxes.shape)}.")
 
-    def _objects(self, model: Model, stills: Tensor, boxes: Tensor | None) -> Tensor:
+    def _windows(self, model: Model, stills: Tensor, boxes: Tensor | None) -> Array:
         if self.region == "boxes" and boxes is not None:
-            return boxes.float()
+            return model.windows_around(boxes.float())
         if self.region == "full":
-            whole = np.array([0, 0, stills.shape[-1], stills.shape[-2]], np.float32)
-            return torch.from_numpy(whole).to(model.device, non_blocking=True).expand(len(stills), 1, 4)
-        found = model.locate(stills)
-        if self._census.is_open and process.speaks_for_the_run(self._parent):
-            self._census.count(found, self.weights)
-        else:
-            self._census.close()
-        return found
+            return model.whole_windows(stills)
+        windows = model.find_windows(stills)
+        if self._census.count(windows) and process.speaks_for_the_run(self._parent):
+            self._census.report(self.weights)
+        return windows
 
     def _moves(self, model: Model, seeds: Sequence[int], slots: int) -> Moves:
         names = model.motions if self.motions == "all" else self.motions or model.default_motions
@@ -149,7 +146,7 @@ class Redraw:
 
     augmenter: Augmenter
     rows: Sequence[int]
-    boxes: Tensor
+    windows: Array
     moves: Moves
 
     def __call__(self, images: Tensor) -> Tensor:
@@ -158,7 +155,7 @@ class Redraw:
             return torch.stack([self(frames) for frames in images.unbind(1)], 1)
         chosen = take_rows(images, self.rows)
         model: Any = self.augmenter.model(images.device)
-        drawn = model.redraw(_without_alpha(chosen), self.boxes, self.moves)
+        drawn = model.redraw(_without_alpha(chosen), self.windows, self.moves)
         return put_rows(images, self.rows, torch.cat([drawn, chosen[:, 3:]], 1))
 
 

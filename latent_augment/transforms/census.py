@@ -2,7 +2,7 @@
 
 import warnings
 
-from torch import Tensor
+from latent_augment.arrays import Array
 
 SAMPLE_SIZE = 64
 _LEAST_SHARE = 0.1
@@ -16,32 +16,27 @@ class Census:
     """Counts the first pictures that hold an object. The count stays on its device and is read once."""
 
     def __init__(self) -> None:
-        self._seen: list[Tensor] | None = []
+        self._seen: list[Array] = []
+        self._pictures = 0
 
     def __reduce__(self) -> tuple[type["Census"], tuple[()]]:
         return Census, ()
 
-    @property
-    def is_open(self) -> bool:
-        return self._seen is not None
+    def count(self, windows: Array) -> bool:
+        """Take note of the (B, K, 3) windows that the locator found. True once, when there are enough to report."""
+        if self._pictures >= SAMPLE_SIZE:
+            return False
+        self._seen.append(windows)
+        self._pictures += len(windows)
+        return self._pictures >= SAMPLE_SIZE
 
-    def close(self) -> None:
-        self._seen = None
-
-    def count(self, boxes: Tensor, weights: str) -> None:
-        """Take note of the (B, K, 4) boxes that the locator found."""
-        if (seen := self._seen) is None:
-            return
-        seen.append(boxes.flatten(1).any(1))
-        if (pictures := sum(map(len, seen))) < SAMPLE_SIZE:
-            return
-        self.close()
-        found = sum(int(batch.sum()) for batch in seen)
-        if found < _LEAST_SHARE * pictures:
+    def report(self, weights: str) -> None:
+        found = sum(int((windows[:, :1, 2] > 0).sum()) for windows in self._seen)
+        if found < _LEAST_SHARE * self._pictures:
             warnings.warn(
-                f"The model {weights!r} found its object in only {found} of the first {pictures} images, and leaves "
-                'the others unchanged. If each image is a tight crop of the object, pass region="full"; if you have '
-                'boxes, region="boxes". For another class of object, make weights with `latent-augment train`.',
+                f"The model {weights!r} found its object in only {found} of the first {self._pictures} images, and "
+                'leaves the others unchanged. If each image is a tight crop of the object, pass region="full"; if you '
+                'have boxes, region="boxes". For another class of object, make weights with `latent-augment train`.',
                 NoObjectWarning,
                 stacklevel=2,
             )

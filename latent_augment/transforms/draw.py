@@ -3,7 +3,9 @@
 A seed says the same whatever the host, the device, the rest of the batch or the number of slots.
 """
 
+import functools
 from collections.abc import Iterable, Sequence
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,19 +29,29 @@ def expand_seeds(
     seeds: Sequence[int], slots: int, motions: Sequence[int], steps: tuple[float, float], noise_size: int
 ) -> Moves:
     """For each slot of each picture: one of `motions`, steps uniform in their range, and standard normal noise."""
-    per_slot = 2 + 2 * noise_size
-    uniform = _uniforms(seeds, slots * per_slot).reshape(len(seeds), slots, per_slot)
-    radius, angle = uniform[..., 2::2], uniform[..., 3::2]
+    per_slot = 2 + noise_size
+    numbers = _random_numbers(seeds, slots * per_slot).reshape(len(seeds), slots, per_slot)
     return Moves(
-        motion=np.array(motions)[(uniform[..., 0] * len(motions)).astype(np.intp)],
-        steps=steps[0] + (steps[1] - steps[0]) * uniform[..., 1],
-        noise=np.sqrt(-2 * np.log1p(-radius)) * np.cos(2 * np.pi * angle),
+        motion=np.array(motions)[numbers[..., 0] % len(motions)],
+        steps=steps[0] + (steps[1] - steps[0]) / 0xFFFF * numbers[..., 1],
+        noise=_normal_quantiles().take(numbers[..., 2:] >> 4),
     )
 
 
-def _uniforms(seeds: Sequence[int], count: int) -> NDArray[np.float64]:
-    """(seeds, count) numbers in [0, 1) by SplitMix64, since NumPy's generators take only one seed at a time."""
-    state = np.array(seeds, np.uint64)[:, None] + np.arange(1, count + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15
+def _random_numbers(seeds: Sequence[int], count: int) -> NDArray[np.uint16]:
+    """(seeds, count) uniform 16-bit numbers by SplitMix64, since NumPy's generators take only one seed at a time."""
+    state = np.array(seeds, np.uint64)[:, None] + _increments(-(-count // 4))
     state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9
     state = (state ^ (state >> 27)) * 0x94D049BB133111EB
-    return ((state ^ (state >> 31)) >> (64 - SEED_BITS)) / SEED_LIMIT
+    return (state ^ (state >> 31)).view(np.uint16)[:, :count]
+
+
+@functools.lru_cache(64)
+def _increments(count: int) -> NDArray[np.uint64]:
+    return np.arange(1, count + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15
+
+
+@functools.cache
+def _normal_quantiles() -> NDArray[np.float32]:
+    """The middles of 2^12 equally likely ranges."""
+    return np.array([*map(NormalDist().inv_cdf, ((np.arange(2**12) + 0.5) / 2**12).tolist())], np.float32)

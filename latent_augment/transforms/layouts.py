@@ -21,14 +21,15 @@ def from_array(array: np.ndarray) -> Tensor:
     return torch.from_numpy(array)
 
 
-def channels_first(array: np.ndarray, leading: int = 0) -> Tensor:
-    """(..., H, W) or (..., H, W, C), with `leading` axes in front, as a (..., C, H, W) view."""
+def channels_first(array: np.ndarray, leading: int = 0, *, batched: bool = False) -> Tensor:
+    """(..., H, W) or (..., H, W, C), with `leading` axes in front, as a (..., C, H, W) view or a batch of one."""
     if not isinstance(array, np.ndarray):
         raise TypeError(f"Expected a NumPy array, not {type(array).__name__}. Convert it with np.asarray.")
     if array.ndim - leading not in (2, 3):
         front = "N, " * leading
         raise ValueError(f"Expected an array of shape ({front}H, W) or ({front}H, W, C), not {array.shape}.")
-    return from_array(array[..., None, :, :] if array.ndim - leading == 2 else array.swapaxes(-1, -2).swapaxes(-2, -3))
+    planes = array[..., None, :, :] if array.ndim - leading == 2 else array.swapaxes(-1, -2).swapaxes(-2, -3)
+    return from_array(planes[None] if batched else planes)
 
 
 def channels_last(values: Tensor, like: np.ndarray) -> np.ndarray:

@@ -3,19 +3,37 @@
 import functools
 import importlib
 import math
+import threading
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 from torch import Tensor
 
 from latent_augment.warp.rows import as_bits
 
 _MAX_SIDE = 32766  # remap keeps coordinates in 16 bits.
 _MAX_MAP_PIXELS = 2**26
+_MAX_SCRATCH_BYTES = 2**24
 _BAND_PIXELS = 2**16  # Small temporaries stay in the cache, and spare the page faults of fresh memory.
 _INTERPOLATED = {torch.uint8, torch.uint16, torch.int16, torch.float16, torch.bfloat16, torch.float32, torch.float64}
+
+
+class _Scratch(threading.local):
+    """Memory that each thread uses again. Faulting fresh pages in takes as long as resampling them."""
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if size > _MAX_SCRATCH_BYTES:
+            return np.empty(shape, dtype)
+        if len(self.__dict__.get(name, ())) < size:
+            self.__dict__[name] = np.empty(size, np.uint8)
+        return np.ndarray(shape, dtype, self.__dict__[name])
+
+
+_scratch = _Scratch()
 
 
 @functools.cache
@@ -63,10 +81,14 @@ def resample(
         return
 
     # Between the outermost cell centres, enlarging the cells' own source positions gives every pixel's.
-    planes = (field + _cell_centres(cells)) * side + np.array([[[left - 0.5]], [[top - 0.5]]], np.float32)
-    coarse = cv2.merge(tuple(planes))
-    wide = cv2.resize(coarse, (side, cells))[:, columns.start - left : columns.stop - left]
-    positions = cv2.resize(wide, (wide.shape[1], side))[rows.start - top : rows.stop - top]
+    coarse = (field + _cell_centres(cells)) * side + np.array([[[left - 0.5]], [[top - 0.5]]], np.float32)
+    wide = cv2.resize(coarse.reshape(2 * cells, cells), (side, 2 * cells))[
+        :, columns.start - left : columns.stop - left
+    ]
+    positions = _scratch.array("positions", (2, side, wide.shape[1]), np.float32)
+    cv2.resize(wide[:cells], positions.shape[:0:-1], positions[0])
+    cv2.resize(wide[cells:], positions.shape[:0:-1], positions[1])
+    positions = positions[:, rows.start - top : rows.stop - top]
 
     targets = output.numpy()[area][..., rows, columns]
     for frame in np.ndindex(sources.shape[:-3]) if sources.ndim > 3 else [...]:
@@ -95,20 +117,21 @@ def _remap_plane(cv2: ModuleType, plane: np.ndarray, positions: np.ndarray, near
         halves = _remap_plane(cv2, plane[..., None].view(np.int32), positions, nearest)
         return halves.view(plane.dtype)[..., 0]
     interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
-    return cv2.remap(plane, positions, None, interpolation, borderMode=cv2.BORDER_REFLECT)
+    return cv2.remap(plane, positions[0], positions[1], interpolation, borderMode=cv2.BORDER_REFLECT)
 
 
 def _remap_colour(cv2: ModuleType, source: np.ndarray, target: np.ndarray, positions: np.ndarray) -> None:
     """Always as four interleaved channels: OpenCV 5 takes twice as long over three, and longer still over planes."""
     packed = len(source) == 3 and target.strides[::2] == (target.itemsize, 3 * target.itemsize)
-    packed = packed and source.dtype in (np.uint8, np.uint16, np.float32)  # What cvtColor takes.
+    packed = packed and source.dtype.char in "BHf"  # What cvtColor takes.
+    padded = _scratch.array("padded", (*source.shape[1:], 4), source.dtype)
     if packed:
-        padded = cv2.cvtColor(source.transpose(1, 2, 0), cv2.COLOR_RGB2RGBA)
+        cv2.cvtColor(source.transpose(1, 2, 0), cv2.COLOR_RGB2RGBA, padded)
     else:
-        padded = cv2.merge([*source, source[0]][:4])
-    band_rows = max(1, _BAND_PIXELS // positions.shape[1])
-    for top in range(0, len(positions), band_rows):
-        moved = _remap_plane(cv2, padded, positions[top : top + band_rows], nearest=False)
+        cv2.merge([*source, source[0]][:4], padded)
+    band_rows = max(1, _BAND_PIXELS // positions.shape[2])
+    for top in range(0, positions.shape[1], band_rows):
+        moved = _remap_plane(cv2, padded, positions[:, top : top + band_rows], nearest=False)
         band = target[:, top : top + band_rows]
         if packed:
             cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB, dst=band.transpose(1, 2, 0))

@@ -1,8 +1,13 @@
 """How points follow a warp. The field says where output pixels come from, so a point's new place is solved for."""
 
+import functools
+from typing import NamedTuple
+
+import numpy as np
 import torch
 from torch import Tensor
 
+from latent_augment.arrays import Array, as_tensor, namespace, on_device
 from latent_augment.warp.field import Warp
 
 _ITERATIONS = 20  # A CPU stops as soon as all points have settled, usually after 3 or 4.
@@ -32,59 +37,67 @@ def like_coordinates(values: Tensor, original: Tensor) -> Tensor:
 
 def point_shifts(points: Tensor, warp: Warp) -> Tensor:
     """How far the content at each of (B, N, 2) float32 points, in pixel edges, moves: exactly 0 where it stays."""
-    warp = warp.to(points.device)
-    cells = warp.fields.shape[-1]
-    fields = warp.scaled_fields(cells)
-    shifts = torch.zeros_like(points)
-    for slot in reversed(range(fields.shape[1])):
-        corner, side = warp.windows[:, slot, None].split([2, 1], dim=-1)
-        cell_size = side.clamp(min=1) / cells
+    device, cells = points.device, warp.fields.shape[-1]
+    # The axis of x and y goes first, and then that of the slots.
+    start = on_device(points.permute(2, 0, 1).contiguous(), device)
+    windows = on_device(warp.windows.permute(2, 1, 0)[..., None], device)
+    sources = warp.to(device).scaled_fields(cells) + _cell_numbers(cells, device)
+    sources = on_device(sources.permute(2, 1, 0, 3, 4).contiguous().flatten(2), device)
+    corners = on_device(np.add.outer([0, 1, cells, cells + 1], np.arange(len(points)) * cells**2)[..., None], device)
+    xp = namespace(start)
+    shifts = xp.zeros_like(start)
+    for slot in reversed(range(windows.shape[1])):
+        origin, side = windows[:2, slot], windows[2, slot]
+        cell_size = side.clip(min=1) / cells
         # Points outside the window land on its outermost ring, where nothing moves.
-        targets = ((points + shifts - corner) / cell_size - 0.5).nan_to_num_(0.0).clamp_(0, cells - 1)
-        shifts += (_solve(fields[:, slot], targets) - targets) * cell_size
-    return shifts
+        targets = xp.nan_to_num(((start + shifts - origin) / cell_size - 0.5).clip(0, cells - 1))
+        shifts += (_solve(_Map(sources[:, slot], corners, cells), targets) - targets) * cell_size
+    return as_tensor(shifts).permute(1, 2, 0).contiguous()
 
 
-def _solve(field: Tensor, targets: Tensor) -> Tensor:
-    """The p with ``p + field(p) = target``, all in cells, by Newton's method.
+@functools.cache
+def _cell_numbers(cells: int, device: torch.device) -> Tensor:
+    return as_tensor(on_device(np.indices((cells, cells), np.float32)[::-1].copy(), device))
+
+
+class _Map(NamedTuple):
+    """One slot of each picture: where the content of each cell comes from, in cells."""
+
+    sources: Array  # (2, B * G * G)
+    corners: Array  # (4, B, 1): the cells around each picture's first square
+    cells: int
+
+    def newton_step(self, points: Array, targets: Array) -> tuple[Array, Array]:
+        """Newton's (2, B, N) step from `points` towards those whose sources are `targets`, and the squared error."""
+        xp = namespace(points)
+        square = xp.floor(points).clip(max=self.cells - 2)
+        u, v = points - square
+        corners = self.sources[:, self.corners + xp.asarray(square[0] + self.cells * square[1], dtype=xp.int64)]
+        origin = corners[:, 0]
+        top, left = corners[:, 1] - origin, corners[:, 2] - origin
+        twist = corners[:, 3] - corners[:, 2] - top
+        along_u, along_v = top + twist * v, left + twist * u
+        (xu, yu), (xv, yv), (x, y) = along_u, along_v, targets - origin - along_u * u - left * v
+        return xp.stack([yv * x - xv * y, xu * y - yu * x]) / (xu * yv - xv * yu).clip(min=1e-3), x * x + y * y
+
+
+def _solve(backward: _Map, targets: Array) -> Array:
+    """The points whose sources are `targets`, by Newton's method.
 
     A step that makes a point's error worse is halved. The shortest is taken regardless, which carries the point over
     the kinks between cells.
     """
-    last = field.shape[-1] - 1
-    coefficients = _bilinear_coefficients(field)
-    best = targets
-    step, error = _newton_step(coefficients, best, targets, last)
-    stride = torch.ones_like(error)
+    xp, best = namespace(targets), targets
+    step, error = backward.newton_step(best, targets)
+    stride = xp.ones_like(error)
     for _ in range(_ITERATIONS):
-        if error.is_cpu and error.max() < _TOLERANCE**2:
+        if xp is np and error.max() < _TOLERANCE**2:
             break
-        trial = torch.addcmul(best, stride, step).clamp_(0, last)
-        trial_step, trial_error = _newton_step(coefficients, trial, targets, last)
+        trial = (best + stride * step).clip(0, backward.cells - 1)
+        trial_step, trial_error = backward.newton_step(trial, targets)
         accepted = (trial_error <= error) | (stride <= _SHORTEST_STRIDE)
-        best = torch.where(accepted, trial, best)
-        step = torch.where(accepted, trial_step, step)
-        error = torch.where(accepted, trial_error, error)
-        stride = torch.where(accepted, 1.0, stride / 2)
+        best = xp.where(accepted, trial, best)
+        step = xp.where(accepted, trial_step, step)
+        error = xp.where(accepted, trial_error, error)
+        stride = xp.where(accepted, 1.0, stride / 2)
     return best
-
-
-def _bilinear_coefficients(field: Tensor) -> Tensor:
-    """(B, squares, 8): in each square between four cell centres, the field is a + b·u + c·v + d·u·v."""
-    across = field.diff(dim=3)
-    terms = [field[..., :-1, :-1], across[..., :-1, :], field.diff(dim=2)[..., :-1], across.diff(dim=2)]
-    return torch.cat(terms, 1).flatten(2).mT
-
-
-def _newton_step(coefficients: Tensor, points: Tensor, targets: Tensor, last: int) -> tuple[Tensor, Tensor]:
-    """Newton's (B, N, 2) step from `points`, and their (B, N, 1) squared error."""
-    square = points.floor().clamp_(0, last - 1)
-    u, v = (points - square).split(1, dim=-1)
-    index = square[..., :1].add(square[..., 1:], alpha=last).long()
-    a, b, c, d = coefficients.gather(1, index.expand(-1, -1, 8)).split(2, dim=-1)
-    along_u, along_v = torch.addcmul(b, d, v), torch.addcmul(c, d, u)
-    residual = (targets - points).sub_(a).addcmul_(along_u, u, value=-1).addcmul_(c, v, value=-1)
-    (xu, yu), (xv, yv), (x, y) = along_u.unbind(-1), along_v.unbind(-1), residual.unbind(-1)
-    xu, yv = xu + 1, yv + 1
-    step = torch.stack([yv * x - xv * y, xu * y - yu * x], -1) / (xu * yv - xv * yu).clamp_(min=1e-3)[..., None]
-    return step, (x * x + y * y)[..., None]

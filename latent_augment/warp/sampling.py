@@ -32,13 +32,21 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
         still = None if rounds_away else (positions[:, :1] == centres[0]) & (positions[:, 1:] == centres[1])
         band = _interpolate(source, positions)
         band = band if still is None else torch.where(still, source[:, :, rows], band)
-        bands.append((band if planes.is_floating_point() else band.round_()).to(planes.dtype))
+        bands.append(_in_dtype(band, planes.dtype))
     output = (bands[0] if len(bands) == 1 else torch.cat(bands, 2)).reshape(pictures.shape)
     return output if output.dtype == pictures.dtype else output.view(pictures.dtype)
 
 
 def _working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype.itemsize <= 2 or dtype == torch.float32 else torch.float64
+
+
+def _in_dtype(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """Uses up `values`."""
+    if dtype.is_floating_point:
+        return values.to(dtype)
+    values.round_()
+    return (values.short() if values.is_cpu and dtype == torch.uint8 else values).to(dtype)  # 6 times as fast
 
 
 def _pixel_centres(rows: slice, width: int, device: torch.device) -> tuple[Tensor, Tensor]:

@@ -47,15 +47,16 @@ def test_step_matrices_agree_with_advancing_a_latent(steps):
     rng = np.random.default_rng(0)
     motion, noise = np.arange(len(steps)) // 2, rng.normal(size=(len(steps), BANK.residuals.shape[-1]))
     latent = rng.normal(size=LATENTS)
-    moved = latent + BANK.step_matrices(motion, np.array(steps), noise) @ np.append(latent, 1)
+    states = np.column_stack([np.tile(latent, (len(steps), 1)), np.ones(len(steps)), noise])
+    moved = latent + (BANK.step_matrices(motion, np.array(steps)) @ states[..., None])[..., 0]
     expected = [BANK.advance(latent, *draw) for draw in zip(motion, steps, noise, strict=True)]
-    np.testing.assert_allclose(moved, expected, atol=1e-9)
+    np.testing.assert_allclose(moved, expected, atol=1e-4)
 
 
 def test_a_fixed_power_is_computed_once(monkeypatch):
     bank, calls = BANK.select([0, 1]), []
-    original = type(bank)._changes
-    monkeypatch.setattr(type(bank), "_changes", lambda *arguments: calls.append(1) or original(*arguments))
+    original = type(bank)._step_matrices
+    monkeypatch.setattr(type(bank), "_step_matrices", lambda *arguments: calls.append(1) or original(*arguments))
     for _ in range(5):
-        bank.step_matrices(np.array([1]), np.array([2.5]), np.zeros((1, bank.residuals.shape[-1])))
+        bank.step_matrices(np.array([1]), np.array([2.5]))
     assert len(calls) == 1

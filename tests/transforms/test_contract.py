@@ -159,6 +159,6 @@ def test_a_wrong_channel_count_names_the_layout(host):
 def test_a_model_that_draws_pixels_refuses_labels(host, monkeypatch):
     model = Augmenter().model()
     monkeypatch.setattr(model, "draws_pixels", True)
-    monkeypatch.setattr(model, "redraw", lambda images, boxes, moves: images.flip(-1), raising=False)
+    monkeypatch.setattr(model, "redraw", lambda images, windows, moves: images.flip(-1), raising=False)
     with pytest.raises(TypeError, match="draws new pixels"):
         host(sample(), **MOVE)

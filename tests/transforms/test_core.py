@@ -64,7 +64,7 @@ def test_sizes_beyond_the_limits_are_refused(size):
 def test_a_model_that_draws_pixels_redraws_the_chosen_images_and_keeps_alpha(monkeypatch):
     augmenter, images = Augmenter(region="full"), torch.rand(2, 4, 8, 8)
     monkeypatch.setattr(augmenter.model(), "draws_pixels", True)
-    monkeypatch.setattr(augmenter.model(), "redraw", lambda images, boxes, moves: 1 - images, raising=False)
+    monkeypatch.setattr(augmenter.model(), "redraw", lambda images, windows, moves: 1 - images, raising=False)
     expected = images.clone()
     expected[1, :3] = 1 - images[1, :3]
     assert torch.equal(warp_images(images, augmenter.warp(images, [None, 4])), expected)
