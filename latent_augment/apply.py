@@ -4,12 +4,12 @@ import hashlib
 import io
 import os
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from latent_augment.errors import FootageError, LatentAugmentError
@@ -19,6 +19,7 @@ from latent_augment.pictures import read_picture
 from latent_augment.transforms.layouts import from_pil, to_pil
 
 DIRECT_MODES = ("L", "RGB", "RGBA", "I;16", "I;16B", "I", "F")
+MAX_WORKERS = 16  # unless more are asked for: each holds a picture in memory
 QUALITY = 95  # of the lossy formats
 
 
@@ -57,21 +58,42 @@ def apply_to_folder(
     _check_targets(targets, overwrite)
     augmenter.moves([0])  # loads the model and checks the motions' names before any file is written
 
+    on_cpu = augmenter.model().device.type == "cpu"
+    workers = min(workers or (min(os.cpu_count() or 1, MAX_WORKERS) if on_cpu else 1), len(files))
+    # Processes, since half of the work holds Python's lock. CUDA does not survive a fork.
+    results = DataLoader(
+        _Jobs([(file, targets[file], _seed(seed, names[file])) for file in files], augmenter),
+        batch_size=None,
+        num_workers=workers if workers > 1 else 0,
+        multiprocessing_context=None if on_cpu or workers == 1 else "spawn",
+        generator=torch.Generator(),
+    )
     outcome = Outcome()
-    pool = ThreadPoolExecutor(workers or min(8, os.cpu_count() or 1))
-    try:
-        jobs = [pool.submit(_augment, file, targets[file], augmenter, _generator(seed, names[file])) for file in files]
-        for file, job in zip(tqdm(files, unit="picture", disable=not progress), jobs, strict=True):
-            try:
-                if job.result():
-                    outcome.written += variants
-                else:
-                    outcome.without_object.append(file)
-            except FootageError as error:
-                outcome.broken.append((file, str(error)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for file, result in zip(tqdm(files, unit="picture", disable=not progress), results, strict=True):
+        if isinstance(result, FootageError):
+            outcome.broken.append((file, str(result)))
+        elif isinstance(result, Exception):
+            raise result
+        elif result:
+            outcome.written += variants
+        else:
+            outcome.without_object.append(file)
     return outcome
+
+
+@dataclass(frozen=True)
+class _Jobs(Dataset):
+    jobs: list[tuple[Path, list[Path], int]]  # a picture, its variants' places and its seed
+    augmenter: Augmenter
+
+    def __len__(self) -> int:
+        return len(self.jobs)
+
+    def __getitem__(self, index: int) -> bool | Exception:
+        try:
+            return _augment(*self.jobs[index], self.augmenter)
+        except (FootageError, OSError, ValueError) as error:  # returned, or its message would gain a traceback
+            return error
 
 
 def _check_targets(targets: dict[Path, list[Path]], overwrite: bool) -> None:
@@ -84,22 +106,25 @@ def _check_targets(targets: dict[Path, list[Path]], overwrite: bool) -> None:
             raise LatentAugmentError(f"{place} exists. Choose another DST, or pass --overwrite to replace variants.")
 
 
-def _generator(seed: int, name: Path) -> torch.Generator:
+def _seed(seed: int, name: Path) -> int:
     digest = hashlib.sha256(os.fsencode(f"{seed}/{name.as_posix()}")).digest()
-    return torch.Generator().manual_seed(int.from_bytes(digest[:7]))
+    return int.from_bytes(digest[:7])
 
 
-def _augment(file: Path, targets: list[Path], augmenter: Augmenter, generator: torch.Generator) -> bool:
+def _augment(file: Path, targets: list[Path], seed: int, augmenter: Augmenter) -> bool:
     """False, with nothing written, if no object is found: a copy would only repeat the source."""
     picture = read_picture(file)
     profile = None if picture.mode == "CMYK" else picture.info.get("icc_profile")
     if picture.mode not in DIRECT_MODES:
         picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     image = from_pil(picture)[None]
-    if augmenter.region == "auto" and not augmenter.model().locate(image[:, :3]).any():
-        return False
+    generator, boxes = torch.Generator().manual_seed(seed), None
+    if augmenter.region == "auto":  # found once for all the variants
+        boxes, augmenter = augmenter.model().locate(image[:, :3]), augmenter.replace(region="boxes")
+        if not boxes.any():
+            return False
     for target in targets:
-        moved = warp_images(image, augmenter.warp(image, augmenter.draw(1, generator)))
+        moved = warp_images(image, augmenter.warp(image, augmenter.draw(1, generator), boxes))
         encoded = io.BytesIO()
         encoded.name = target.name  # Pillow takes the format from the name
         lossy: dict[str, Any] = {} if target.suffix.lower() in (".tif", ".tiff") else {"quality": QUALITY}

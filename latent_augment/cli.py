@@ -115,7 +115,7 @@ def preview(images: tuple[Path, ...], out: Path, **options: Any) -> None:
 @_region
 @click.option("--device", help="Where the nets run, such as cuda.  [default: cpu]")
 @_seed
-@click.option("--workers", type=COUNT, help="Pictures worked on at once.  [default: the cores, up to 8]")
+@click.option("--workers", type=COUNT, help="Pictures worked on at once.  [default: the cores, up to 16; 1 on a GPU]")
 @click.option("--overwrite", is_flag=True, help="Replace variants that exist. Sources are never replaced.")
 @_progress
 def apply(

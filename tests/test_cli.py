@@ -57,7 +57,7 @@ def test_apply_mirrors_a_tree_repeatably_and_spares_its_source(tmp_path):
     (tmp_path / "src/a").mkdir(parents=True)
     shutil.copy(PORTRAIT, "src/a/x.jpg")
     (tmp_path / "src/bad.png").write_text("junk")
-    assert "bad.png" in run("apply src one -n 2").output
+    assert "bad.png" in run("apply src one -n 2 --workers 2").output
     run("apply src two -n 2 --workers 1")
     one, two = ([path.read_bytes() for path in sorted((tmp_path / name).glob("a/x_?.jpg"))] for name in ("one", "two"))
     assert one == two and len(set(one)) == 2

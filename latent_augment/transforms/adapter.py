@@ -17,7 +17,7 @@ class _Setting:
         return self if adapter is None else getattr(adapter.augmenter, self.name)
 
     def __set__(self, adapter: "Adapter", value: Any) -> None:
-        adapter.augmenter = Augmenter(**adapter.augmenter.settings | {self.name: value})
+        adapter.augmenter = adapter.augmenter.replace(**{self.name: value})
 
 
 class Adapter:

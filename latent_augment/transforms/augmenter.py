@@ -67,6 +67,10 @@ class Augmenter:
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SETTINGS}
 
+    def replace(self, **changes: Any) -> "Augmenter":
+        """An augmenter like this one, with some settings changed."""
+        return Augmenter(**self.settings | changes)
+
     def describe(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
 

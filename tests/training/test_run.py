@@ -63,6 +63,16 @@ def test_mixed_precision_trains_and_keeps_float32_weights(quick):
     assert all(weight.dtype == torch.float32 and weight.isfinite().all() for weight in weights)
 
 
+@pytest.mark.skipif(not torch.cuda.device_count(), reason="needs a GPU")
+@pytest.mark.parametrize("recipe", ["warp", "paper"])
+def test_every_stage_trains_on_cuda(recipe, tmp_path):
+    footage = synthetic.write_footage(tmp_path / "scenes", clips=6, frames=8, scene=True, step=12)
+    options = {"recipe": recipe, "accelerator": "cuda", "cache": tmp_path / "cache", "progress": False}
+    card = read_model(train(footage, tmp_path / "model", iterations=100, **options)).card
+    assert set(card["training"]) == {"locator", "encoder", "generator"}
+    assert card["scores"]["model"] < (card["scores"]["copy"] if recipe == "warp" else np.inf)
+
+
 def test_the_paper_recipe_draws_pixels_and_refuses_labels(quick, monkeypatch):
     monkeypatch.setattr("latent_augment.training.scores.DRAWS", 1)
     out = quick(recipe="paper")
