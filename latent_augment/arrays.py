@@ -23,7 +23,11 @@ def namespace(array: Array) -> ModuleType:
 def on_device(array: Array, device: torch.device) -> Array:
     """The values as a NumPy array for a CPU, and as a tensor for any other device."""
     if device != CPU:
-        return torch.as_tensor(array).to(device, non_blocking=True)
+        tensor = as_tensor(array)
+        # A copy from pageable memory may wait for the work that is queued on the GPU.
+        return (tensor.contiguous().pin_memory() if tensor.is_cpu and device.type == "cuda" else tensor).to(
+            device, non_blocking=True
+        )
     return array.numpy(force=True) if isinstance(array, Tensor) else array
 
 

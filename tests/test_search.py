@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
-from latent_augment import functional
+from latent_augment import functional, search
 from latent_augment.checkpoint import for_inference, load_model, read_model
 from latent_augment.evaluation.preview import PORTRAIT
 
@@ -36,6 +36,17 @@ def test_a_small_face_off_centre_is_found():
 @pytest.mark.parametrize("crop", [(0, 0, 130, 260), (330, 0, 512, 260), (0, 260, 512, 512)])
 def test_the_rest_of_the_portrait_holds_no_face(crop):
     assert not MODEL.locate(as_batch(Image.open(PORTRAIT).crop(crop))).numel()
+
+
+def test_two_faces_that_fill_the_picture_are_both_found_at_a_glance(monkeypatch):
+    monkeypatch.delattr(search, "_search")
+    face = as_batch(Image.open(PORTRAIT).crop((*(FACE - 58), *(FACE + 58))))
+    assert np.sort(centres(MODEL.locate(face.repeat(1, 1, 1, 2))[0])[:, 0]) == pytest.approx([58, 174], abs=12)
+
+
+def test_the_windows_are_those_around_the_boxes():
+    batch = torch.cat([as_batch(Image.open(PORTRAIT)), as_batch(head(512)), torch.zeros(1, 3, 512, 512).byte()])
+    assert np.abs(MODEL.find_windows(batch) - MODEL.windows_around(MODEL.locate(batch))).max() <= 1
 
 
 def test_each_face_in_a_group_gets_its_own_motion():

@@ -25,7 +25,9 @@ def shrink(images: Tensor, size: tuple[int, int]) -> Tensor:
 
 def small_net(channels: int, size: tuple[int, int], outputs: int, dropout: float) -> nn.Module:
     widths = itertools.pairwise((channels, 16, 32, 64, 64))
-    layers = [m for i, o in widths for m in (nn.Conv2d(i, o, 3, 2, 1), nn.BatchNorm2d(o), nn.ReLU())]
+    layers = [
+        m for i, o in widths for m in (nn.Conv2d(i, o, 3, 2, 1, bias=False), nn.BatchNorm2d(o), nn.ReLU(inplace=True))
+    ]
     features = 64 * -(-size[0] // 16) * -(-size[1] // 16)
     return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(dropout), nn.Linear(features, outputs))
 

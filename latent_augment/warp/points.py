@@ -1,18 +1,19 @@
 """How points follow a warp. The field says where output pixels come from, so a point's new place is solved for."""
 
 import functools
-from typing import NamedTuple
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.arrays import Array, as_tensor, namespace, on_device
 from latent_augment.warp.field import Warp
 
-_ITERATIONS = 20  # A CPU stops as soon as all points have settled, usually after 3 or 4.
-_TOLERANCE = 2e-5  # In cells, close to what float32 resolves.
-_SHORTEST_STRIDE = 0.25
+# Lengths count as in grid_sample, where a window is 2 across.
+# Newton's method can run away or go in circles over the kinks between cells. So each round has a longest step, and
+# some take half of theirs. Unlike a line search, that needs no decisions, which on a GPU would double the cost.
+_ROUNDS = [(0.35 * 0.75**number, 0.5 if number in (4, 7) else 1.0) for number in range(12)]
+_TOLERANCE = 4e-6  # A CPU stops at steps this short, usually after 3 or 4 rounds.
+_PROBE = 2e-4  # The distance over which slopes are measured.
 
 
 def warp_points(points: Tensor, warp: Warp) -> Tensor:
@@ -37,67 +38,32 @@ def like_coordinates(values: Tensor, original: Tensor) -> Tensor:
 
 def point_shifts(points: Tensor, warp: Warp) -> Tensor:
     """How far the content at each of (B, N, 2) float32 points, in pixel edges, moves: exactly 0 where it stays."""
-    device, cells = points.device, warp.fields.shape[-1]
-    # The axis of x and y goes first, and then that of the slots.
-    start = on_device(points.permute(2, 0, 1).contiguous(), device)
-    windows = on_device(warp.windows.permute(2, 1, 0)[..., None], device)
-    sources = warp.to(device).scaled_fields(cells) + _cell_numbers(cells, device)
-    sources = on_device(sources.permute(2, 1, 0, 3, 4).contiguous().flatten(2), device)
-    corners = on_device(np.add.outer([0, 1, cells, cells + 1], np.arange(len(points)) * cells**2)[..., None], device)
-    xp = namespace(start)
-    shifts = xp.zeros_like(start)
-    for slot in reversed(range(windows.shape[1])):
-        origin, side = windows[:2, slot], windows[2, slot]
-        cell_size = side.clip(min=1) / cells
-        # Points outside the window land on its outermost ring, where nothing moves.
-        targets = xp.nan_to_num(((start + shifts - origin) / cell_size - 0.5).clip(0, cells - 1))
-        shifts += (_solve(_Map(sources[:, slot], corners, cells), targets) - targets) * cell_size
-    return as_tensor(shifts).permute(1, 2, 0).contiguous()
+    warp = warp.to(points.device)
+    corners, sides = warp.windows[:, :, None].split([2, 1], dim=-1)
+    fields, halves = warp.scaled_fields(2), sides.clamp(min=1) / 2
+    shifts = torch.zeros_like(points)
+    for slot in reversed(range(fields.shape[1])):
+        targets = (points + shifts - corners[:, slot]) / halves[:, slot] - 1
+        shifts.addcmul_(_solve(fields[:, slot], targets.nan_to_num_(2.0).clamp_(-2, 2)), halves[:, slot])
+    return shifts
+
+
+def _solve(field: Tensor, targets: Tensor) -> Tensor:
+    """The (B, N, 2) shifts s with ``s + field(target + s) = 0``, by Newton's method."""
+    offsets, targets = _probes(field.device).repeat(*targets.shape[:2], 1, 1), targets[:, :, None]
+    for longest, share in _ROUNDS:
+        x, y = (offsets + F.grid_sample(field, targets + offsets, align_corners=False).permute(0, 2, 3, 1)).unbind(-1)
+        # The weights that make the three probes' errors cancel, before they are scaled to sum to 1.
+        weights = torch.linalg.cross(x, y)[:, :, None]
+        step = weights[..., :2] / weights.sum(-1, keepdim=True).clamp_(min=1e-3 * _PROBE**2)
+        offsets.add_(step.clamp_(-longest / _PROBE, longest / _PROBE), alpha=share * _PROBE)
+        if step.is_cpu and step.abs().max() < _TOLERANCE / _PROBE:
+            break
+    return offsets[:, :, 2]
 
 
 @functools.cache
-def _cell_numbers(cells: int, device: torch.device) -> Tensor:
-    return as_tensor(on_device(np.indices((cells, cells), np.float32)[::-1].copy(), device))
-
-
-class _Map(NamedTuple):
-    """One slot of each picture: where the content of each cell comes from, in cells."""
-
-    sources: Array  # (2, B * G * G)
-    corners: Array  # (4, B, 1): the cells around each picture's first square
-    cells: int
-
-    def newton_step(self, points: Array, targets: Array) -> tuple[Array, Array]:
-        """Newton's (2, B, N) step from `points` towards those whose sources are `targets`, and the squared error."""
-        xp = namespace(points)
-        square = xp.floor(points).clip(max=self.cells - 2)
-        u, v = points - square
-        corners = self.sources[:, self.corners + xp.asarray(square[0] + self.cells * square[1], dtype=xp.int64)]
-        origin = corners[:, 0]
-        top, left = corners[:, 1] - origin, corners[:, 2] - origin
-        twist = corners[:, 3] - corners[:, 2] - top
-        along_u, along_v = top + twist * v, left + twist * u
-        (xu, yu), (xv, yv), (x, y) = along_u, along_v, targets - origin - along_u * u - left * v
-        return xp.stack([yv * x - xv * y, xu * y - yu * x]) / (xu * yv - xv * yu).clip(min=1e-3), x * x + y * y
-
-
-def _solve(backward: _Map, targets: Array) -> Array:
-    """The points whose sources are `targets`, by Newton's method.
-
-    A step that makes a point's error worse is halved. The shortest is taken regardless, which carries the point over
-    the kinks between cells.
-    """
-    xp, best = namespace(targets), targets
-    step, error = backward.newton_step(best, targets)
-    stride = xp.ones_like(error)
-    for _ in range(_ITERATIONS):
-        if xp is np and error.max() < _TOLERANCE**2:
-            break
-        trial = (best + stride * step).clip(0, backward.cells - 1)
-        trial_step, trial_error = backward.newton_step(trial, targets)
-        accepted = (trial_error <= error) | (stride <= _SHORTEST_STRIDE)
-        best = xp.where(accepted, trial, best)
-        step = xp.where(accepted, trial_step, step)
-        error = xp.where(accepted, trial_error, error)
-        stride = xp.where(accepted, 1.0, stride / 2)
-    return best
+def _probes(device: torch.device) -> Tensor:
+    """(3, 2): a little to the right of a point, a little below it, and the point."""
+    with torch.inference_mode(False):
+        return _PROBE * torch.eye(3, 2, dtype=torch.float32, device=device)

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from latent_augment.arrays import as_tensor, on_device
 
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -33,7 +36,7 @@ def put_rows(batch: Tensor, rows: Sequence[int], values: Tensor) -> Tensor:
 
 
 def _index(rows: Sequence[int], batch: Tensor) -> Tensor:
-    return torch.tensor(rows, dtype=torch.int64, device="cpu").to(batch.device, non_blocking=True)
+    return as_tensor(on_device(np.array(rows, np.int64), batch.device))
 
 
 def _in_dtype(values: Tensor, dtype: torch.dtype) -> Tensor:

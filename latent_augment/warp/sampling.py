@@ -17,7 +17,8 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
     """Warp (B, ..., H, W) pictures, bilinearly or by copying the nearest pixel. Beyond the edge they are mirrored."""
     batch, (height, width) = len(pictures), pictures.shape[-2:]
     planes = pictures.reshape(batch, -1, height, width)
-    source = as_bits(planes).flatten(2) if nearest else planes.to(_working_dtype(planes.dtype))
+    source = _pixel_numbers(planes) if nearest else planes.to(_working_dtype(planes.dtype))
+    bits = as_bits(planes).flatten(2) if nearest else planes
     band_rows = max(1, (_CPU_BAND_PIXELS if pictures.is_cpu else _GPU_BAND_PIXELS) // (batch * width))
     # grid_sample's own rounding would disturb the pixels that do not move, unless they are rounded to bytes.
     rounds_away = planes.dtype == torch.uint8 and max(height, width) <= 2**12
@@ -26,11 +27,12 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
         rows = slice(top, min(top + band_rows, height))
         centres = _pixel_centres(rows, width, pictures.device)
         positions = _source_positions(warp, centres, top)
-        if nearest:
-            bands.append(_gather(source, positions, height, width))
+        if nearest:  # by index, so that every value survives exactly
+            index = _read(source, positions, "nearest").long().flatten(2).expand(-1, planes.shape[1], -1)
+            bands.append(bits.gather(2, index).unflatten(2, positions.shape[2:]))
             continue
         still = None if rounds_away else (positions[:, :1] == centres[0]) & (positions[:, 1:] == centres[1])
-        band = _interpolate(source, positions)
+        band = _read(source, positions, "bilinear")
         band = band if still is None else torch.where(still, source[:, :, rows], band)
         bands.append(_in_dtype(band, planes.dtype))
     output = (bands[0] if len(bands) == 1 else torch.cat(bands, 2)).reshape(pictures.shape)
@@ -71,7 +73,7 @@ def _source_positions(warp: Warp, centres: tuple[Tensor, Tensor], top: int) -> T
     crowded = positions.is_cpu and len(warp) == 1 and fields.shape[1] > 1
     reaches = fields[0].abs().amax((1, 2, 3)).ceil().cumsum(0).int().tolist() if crowded else []
     for axis in (0, 1):
-        positions[:, axis] += centres[axis]
+        positions[:, axis].add_(centres[axis])
 
     for slot in range(1, fields.shape[1]):
         part = positions
@@ -94,21 +96,16 @@ def _padded_span(start: int, length: int, padding: int) -> slice:
     return slice(max(0, start - padding), max(0, start + length + padding))
 
 
-def _interpolate(source: Tensor, positions: Tensor) -> Tensor:
+def _pixel_numbers(planes: Tensor) -> Tensor:
+    """(B, 1, H, W): each pixel's place in its flattened plane, as a float that holds it exactly."""
+    batch, _, height, width = planes.shape
+    dtype = torch.float32 if height * width <= 2**24 else torch.float64
+    return torch.arange(height * width, dtype=dtype, device=planes.device).view(height, width).expand(batch, 1, -1, -1)
+
+
+def _read(source: Tensor, positions: Tensor, mode: str) -> Tensor:
     """Uses up `positions`."""
     grid = positions.to(source.dtype)
     for axis in (0, 1):
         grid[:, axis].mul_(2 / source.shape[-1 - axis])
-    return F.grid_sample(source, grid.sub_(1).permute(0, 2, 3, 1), padding_mode="reflection", align_corners=False)
-
-
-def _gather(source: Tensor, positions: Tensor, height: int, width: int) -> Tensor:
-    """Pixels of flat (B, C, H * W) planes by index, so that every value survives exactly."""
-    x, y = positions.floor().unbind(1)
-    index = _mirror(y, height) * width + _mirror(x, width)
-    return source.gather(2, index.flatten(1)[:, None].expand(-1, source.shape[1], -1)).unflatten(2, x.shape[1:])
-
-
-def _mirror(index: Tensor, size: int) -> Tensor:
-    index = index - (index / (2 * size)).floor_() * (2 * size)
-    return torch.minimum(index, 2 * size - 1 - index).long().clamp_(0, size - 1)
+    return F.grid_sample(source, grid.sub_(1).permute(0, 2, 3, 1), mode, "reflection", align_corners=False)
