@@ -47,9 +47,9 @@ def _edit_motions(model: Model, names: Mapping[str, str], drop: Sequence[str], d
             raise LatentAugmentError(f'{name!r} cannot name a motion. Use letters, digits and hyphens, but not "all".')
     kept = {old: names.get(old, old) for old in (*names, *model.motions) if old not in drop}
     chosen = [name if name in kept.values() else kept.get(name, name) for name in default]
-    chosen = chosen or [new for old, new in kept.items() if old in model.default_motions]
+    chosen = chosen or [kept[old] for old in model.default_motions if old in kept]
     try:
-        model.keep_motions(kept, list(dict.fromkeys(chosen)))
+        model.keep_motions(kept, chosen)
     except ValueError as error:
         raise LatentAugmentError(str(error)) from None
 

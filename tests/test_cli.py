@@ -78,6 +78,12 @@ def test_motions_edits_a_model_and_keeps_the_original(tmp_path):
     assert "Terms: CC0" in run("info m").output
 
 
+def test_a_repeated_default_motion_keeps_its_share_through_a_renaming():
+    run("motions faces --out m --default smile,talk,smile")
+    run("motions m --name smile=grin")
+    assert read_model("m").default_motions == ("grin", "talk", "grin")
+
+
 def test_the_stages_run_one_at_a_time(tmp_path):
     write_footage(tmp_path / "data", clips=4, frames=7)
     run("train-encoder data --out one --iterations 3")
