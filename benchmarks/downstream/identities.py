@@ -4,6 +4,8 @@ DATA has a folder of 10 photos of one size for each person, as the ORL Database 
 The last two photos of each are for validation. --pretrained needs timm, which downloads resnet18.a1_in1k.
 """
 
+from functools import partial
+
 import torch
 from arms import Arm
 from learning import fit_classifier, read_images, small_net
@@ -14,19 +16,21 @@ SIZE = (56, 48)
 
 
 class FineTunedResNet(nn.Module):
-    """The last stage and a new head learn; the rest stays as ImageNet left it."""
+    """The third stage and a new head learn. The fourth, with 2 x 2 cells at this size, raises the validation error."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()
         import timm
 
-        self.net = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=classes, in_chans=1).eval()
-        self.net.requires_grad_(False)
-        for part in (self.net.layer4, self.net.fc):
-            part.requires_grad_().train()
+        self.net = timm.create_model(
+            "resnet18.a1_in1k", pretrained=True, in_chans=1, features_only=True, out_indices=[3]
+        )
+        self.net.eval().requires_grad_(False).layer3.train().requires_grad_()
+        features = 256 * -(-SIZE[0] // 16) * -(-SIZE[1] // 16)
+        self.head = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(features), nn.Dropout(0.3), nn.Linear(features, classes))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.net((images - 0.45) / 0.225)
+        return self.head(self.net((images - 0.45) / 0.225)[0])
 
 
 def main() -> None:
@@ -36,18 +40,17 @@ def main() -> None:
     folders = sorted(path for path in options.data.iterdir() if path.is_dir())
     people = torch.stack([read_images(sorted(folder.iterdir()), "L") for folder in folders])
 
-    def run(setting: str, arm: Arm, seed: int) -> tuple[float, float]:
-        shots = int(setting[0])
+    def run(shots: int, arm: Arm) -> tuple[float, float]:
         photos = torch.stack([person[:-2][torch.randperm(len(person) - 2)] for person in people])
-        if "ResNet" in setting:
-            net, steps, rate = FineTunedResNet(len(people)), 50, 3e-3
+        if options.pretrained:
+            net, steps, rate = FineTunedResNet(len(people)), 100, 1e-3
         else:
             net, steps, rate = small_net(1, SIZE, len(people), 0.3), 400, 3e-3
         error = fit_classifier(net, arm, photos[:, :shots], SIZE, options.weights, steps, rate)
         return error(people[:, -2:]), error(photos[:, shots:])
 
-    net = "ResNet-18" if options.pretrained else "from scratch"
-    compare(run, [f"1-shot, {net}", f"3-shot, {net}"], options, trivial=True)
+    for shots in (1, 3):
+        compare(partial(run, shots), f"{shots}-shot, {'ResNet-18' if options.pretrained else 'from scratch'}", options)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,14 @@ The last 100 training images are for validation.
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from arms import Arm, flip_and_affine, make_pool
-from learning import BATCH, POOL, fit, read_images, shrink, small_net
+from arms import Arm, flip_and_affine, make_pool, oracle_pool
+from learning import BATCH, copies_of, fit, read_images, shrink, small_net
 from study import arguments, compare
 from torch import Tensor
 
@@ -42,7 +43,7 @@ def fit_regressor(
 ) -> Callable[[Tensor], Tensor]:
     """Returns a function from square grey pictures of any size to their points."""
     net = small_net(1, SIZE, 68 * 2, 0.0)
-    pool, shapes = make_pool(arm, images, points, min(40, POOL // len(images)), weights)
+    pool, shapes = make_pool(arm, images, points, copies_of(len(images)), weights)
     pool, shapes = shrink(pool, SIZE), (shapes + 0.5) * 2 / images.shape[-1] - 1
     mean = shapes.mean(0)
 
@@ -64,14 +65,19 @@ def main() -> None:
     options = arguments(__doc__).parse_args()
     (images, points), test = read_faces(options.data / "train"), read_faces(options.data / "test")
     held_out = [(images[-VALIDATION:], points[-VALIDATION:]), test]
+    images, points = images[:-VALIDATION], points[:-VALIDATION]
 
-    def run(setting: str, arm: Arm, seed: int) -> tuple[float, float]:
-        picks = torch.randperm(len(images) - VALIDATION)[: int(setting.split()[0])]
-        locate = fit_regressor(arm, images[picks], points[picks], options.weights)
-        validation, test = (point_errors(locate(faces), true).mean().item() for faces, true in held_out)
+    def run(count: int, arm: Arm) -> tuple[float, float]:
+        picks = torch.randperm(len(images))[:count]
+        faces = images[picks], points[picks]
+        if arm.oracle:
+            faces = oracle_pool(*faces, copies_of(count), points)
+        locate = fit_regressor(arm, *faces, options.weights)
+        validation, test = (point_errors(locate(pictures), true).mean().item() for pictures, true in held_out)
         return validation, test
 
-    compare(run, [f"{count} images" for count in (25, 100, len(images) - VALIDATION)], options, trivial=False)
+    for count in (25, 100, len(images)):
+        compare(partial(run, count), f"{count} images", options, trivial=False, oracle=count == 25)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,11 @@ from torch import Tensor, nn
 from torchvision.transforms.v2.functional import pil_to_tensor
 
 BATCH = 32
-POOL = 1600  # variants in a run
+POOL, MAX_COPIES = 1600, 40  # variants in a run, and of one picture
+
+
+def copies_of(pictures: int) -> int:
+    return max(1, min(MAX_COPIES, POOL // pictures))
 
 
 def read_images(files: list[Path], mode: str) -> Tensor:
@@ -48,7 +52,7 @@ def fit_classifier(
 ) -> Callable[[Tensor], float]:
     """Train on (classes, shots, C, H, W) pictures. Returns the error rate on pictures in the same layout."""
     classes, shots = examples.shape[:2]
-    pool = shrink(make_pool(arm, examples.flatten(0, 1), None, min(40, POOL // (classes * shots)), weights)[0], size)
+    pool = shrink(make_pool(arm, examples.flatten(0, 1), None, copies_of(classes * shots), weights)[0], size)
 
     def loss() -> Tensor:
         picks = torch.randint(len(pool), (BATCH,))

@@ -18,14 +18,14 @@ def main() -> None:
     objects = torch.stack([read_images(files, "RGB") for files in by_angle])
     validation = torch.arange(objects.shape[1]) % 6 == 0
 
-    def run(setting: str, arm: Arm, seed: int) -> tuple[float, float]:
+    def run(arm: Arm) -> tuple[float, float]:
         views = torch.stack([views[torch.randperm(len(views))] for views in objects[:, ~validation]])
         error = fit_classifier(
             small_net(3, SIZE, len(objects), 0.3), arm, views[:, :1], SIZE, options.weights, 400, 3e-3
         )
         return error(objects[:, validation]), error(views[:, 1:])
 
-    compare(run, ["one view"], options, trivial=True)
+    compare(run, "one view", options)
 
 
 if __name__ == "__main__":
