@@ -47,9 +47,8 @@ def write_video(path, frames, *, rate=8, times=None, codec="libx264", pixels="yu
     colour_range = 2 if full_range else 1
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate, options={"crf": "12"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.color_range = pixels, colour_range
-        stream.codec_context.time_base = Fraction(1, 1000)
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.pix_fmt, stream.cctx.color_range, stream.cctx.time_base = pixels, colour_range, Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for n, rgb in enumerate(frames):

@@ -58,11 +58,11 @@ def decode_pictures(files: Sequence[Path], log: Log) -> Iterator[Frame]:
 def decode_video(file: Path, log: Log) -> Iterator[Frame]:
     """Frames thinned by their timestamps. Raises FootageError for a broken file."""
     try:
-        with av.open(file, metadata_errors="replace") as container:
+        with av.open(file) as container:
             if not container.streams.video:
                 raise FootageError("it has no video stream")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.cctx.thread_type = "AUTO"
             due = -np.inf
             for number, frame in enumerate(container.decode(stream)):
                 time = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time

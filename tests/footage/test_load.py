@@ -64,6 +64,14 @@ def test_video_is_read_as_a_player_shows_it(data, load, name, options):
     assert error(load().tracks[0].frame(3), np.rot90(frames[3], options.get("rotation", 0) // 90)) < 3
 
 
+def test_a_tag_that_is_not_utf_8(data, load):
+    write_video(data / "a.mp4", clip(scene=True)[0])
+    content = (data / "a.mp4").read_bytes()
+    assert b"Lavf" in content  # the encoder's tag
+    (data / "a.mp4").write_bytes(content.replace(b"Lavf", "Café".encode("latin-1")))
+    assert len(load().tracks) == 1
+
+
 def test_exif_orientation(data, load):
     frames, exif = clip(scene=True, frames=4)[0], Image.Exif()
     exif[0x0112] = 6
