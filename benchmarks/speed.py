@@ -13,10 +13,12 @@ import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,8 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from latent_augment import AugmentedLoader
+from latent_augment.apply import apply_to_folder
+from latent_augment.functional import Augmenter
 from latent_augment.transforms.torchvision import LatentLinearAugment
 
 OURS: dict[str, Any] = {"p": 1, "steps": 2}
@@ -103,14 +107,16 @@ def batch_cases(device: str) -> Iterator[Case]:
 
     from latent_augment.transforms.kornia import LatentLinearAugment
 
-    pipelines = [K.AugmentationSequential(t) for t in (LatentLinearAugment(**OURS), K.RandomElasticTransform(p=1))]
-    roles = ["image", "mask", "boxes", "keypoints"]
+    transforms = LatentLinearAugment(**OURS), K.RandomElasticTransform(p=1)
+    roles, keys = ["image", "mask", "boxes", "keypoints"], ["input", "mask", "bbox_xyxy", "keypoints"]
     sample = [v2.functional.pil_to_tensor(portrait(224)), *map(torch.from_numpy, labels(224))]
     for count in (1, 16, 256):
         batch = [torch.stack([item] * count).to(device) for item in sample]
-        ours, peer = (partial(pipeline, batch[0] / 255) for pipeline in pipelines)
-        yield Case(f"kornia, {count} x 224 px float", ours, "Elastic", peer, count)
+        floats = [batch[0] / 255, batch[1][:, None].float(), *batch[2:]]
         for name, items in (("", 1), (", labels", 4)):
+            pipelines = (K.AugmentationSequential(t, data_keys=keys[:items]) for t in transforms)
+            ours, peer = (partial(pipeline, *floats[:items]) for pipeline in pipelines)
+            yield Case(f"kornia, {count} x 224 px float{name}", ours, "Elastic", peer, count)
             augment = partial(AugmentedLoader([], roles[:items], **OURS).augment, batch[:items])
             yield Case(f"AugmentedLoader, {count} x 224 px uint8{name}", augment, images=count)
 
@@ -128,11 +134,23 @@ def loader_cases(_: str) -> Iterator[Case]:
     yield Case("DataLoader, 2 workers, 224 px uint8", ours, "Elastic", peer, len(photos))
 
 
+def apply_cases(_: str) -> Iterator[Case]:
+    count, photo = 256, portrait(512)
+    with tempfile.TemporaryDirectory() as source, tempfile.TemporaryDirectory() as destination:
+        for number in range(count):
+            photo.save(Path(source, f"{number}.jpg"))
+        run = partial(
+            apply_to_folder, Path(source), Path(destination), Augmenter(**OURS), overwrite=True, progress=False
+        )
+        yield Case(f"apply, {os.cpu_count()} cores, 512 px JPEG", run, "one worker", partial(run, workers=1), count)
+
+
 SUITES = {
     "albumentations": albumentations_cases,
     "torchvision": torchvision_cases,
     "batches": batch_cases,
     "loader": loader_cases,
+    "apply": apply_cases,
 }
 
 
