@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 DEFAULT_STEPS = (0.5, 5.0)
 MAX_STEPS = 64.0
 
-# One step displaces the object by this much (RMS, as a share of its size). It turns a face by about 4 degrees.
+# One step displaces the object by this much (RMS, as a share of its size).
 STEP_DISPLACEMENT = 0.024
 
 VIEW_SIZE = 64  # pixels across the view of an object that the nets see
