@@ -46,7 +46,7 @@ def main() -> None:
     for name, weights in (("default", "faces"), ("paper", options.paper_weights)):
         model = Augmenter(weights=weights).model()
         strips.append(np.hstack(motion_strip(model, portrait, box, model.motions[0], [0, 1, 2, 4, 8])))
-        for steps in (1, 4):
+        for steps in (0.01, 1, 4):  # the first shows what drawing costs, before A does anything
             augmenter, start = Augmenter(1, steps, weights), time.perf_counter()
             moved = torch.cat([warp_images(one, augmenter.warp(one, augmenter.draw())) for one in images.split(1)])
             milliseconds = 1e3 * (time.perf_counter() - start) / len(images)

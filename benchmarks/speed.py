@@ -108,15 +108,17 @@ def batch_cases(device: str) -> Iterator[Case]:
     from latent_augment.transforms.kornia import LatentLinearAugment
 
     transforms = LatentLinearAugment(**OURS), K.RandomElasticTransform(p=1)
-    roles, keys = ["image", "mask", "boxes", "keypoints"], ["input", "mask", "bbox_xyxy", "keypoints"]
+    roles = ["image", "mask", "boxes", "keypoints"]
     sample = [v2.functional.pil_to_tensor(portrait(224)), *map(torch.from_numpy, labels(224))]
     for count in (1, 16, 256):
         batch = [torch.stack([item] * count).to(device) for item in sample]
-        floats = [batch[0] / 255, batch[1][:, None].float(), *batch[2:]]
-        for name, items in (("", 1), (", labels", 4)):
-            pipelines = (K.AugmentationSequential(t, data_keys=keys[:items]) for t in transforms)
-            ours, peer = (partial(pipeline, *floats[:items]) for pipeline in pipelines)
+        floats = batch[0] / 255, batch[1][:, None].float()
+        for name, keys in (("", ["input"]), (", mask", ["input", "mask"])):  # its elastic refuses boxes and keypoints
+            ours, peer = (
+                partial(K.AugmentationSequential(t, data_keys=keys), *floats[: len(keys)]) for t in transforms
+            )
             yield Case(f"kornia, {count} x 224 px float{name}", ours, "Elastic", peer, count)
+        for name, items in (("", 1), (", labels", 4)):
             augment = partial(AugmentedLoader([], roles[:items], **OURS).augment, batch[:items])
             yield Case(f"AugmentedLoader, {count} x 224 px uint8{name}", augment, images=count)
 
@@ -223,7 +225,7 @@ def main() -> None:
         ours, *peer = milliseconds(case, args.seconds, args.device)
         if peer:
             ratios[f"{case.name} / {case.peer_name}"] = peer[0] / ours
-        comparison = f"{case.peer_name} | {peer[0]:.3g} | {peer[0] / ours:.1f}x" if peer else "| |"
+        comparison = f"{case.peer_name} | {peer[0]:.4g} | {peer[0] / ours:.1f}x" if peer else "| |"
         print(f"| {case.name} | {ours:.3g} | {comparison} |", flush=True)
     if args.plot:
         plot(ratios, args.plot)

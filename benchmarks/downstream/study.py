@@ -12,7 +12,7 @@ from arms import Arm
 from scipy import stats
 
 TUNING_SEEDS = 3
-AFFINE, ELASTIC = (0.03, 0.06, 0.1, 0.15, 0.2, 0.27), (0.008, 0.016, 0.032, 0.064, 0.128)
+AFFINE, ELASTIC = (0.015, 0.03, 0.06, 0.1, 0.15, 0.2, 0.27), (0.008, 0.016, 0.032, 0.064, 0.128)
 STEPS = ((0.5, 2.0), (0.5, 5.0), (2.0, 8.0), (4.0, 16.0), (8.0, 32.0))
 
 Run = Callable[[Arm], tuple[float, float]]  # validation and test errors
