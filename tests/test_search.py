@@ -15,8 +15,8 @@ def as_batch(picture):
     return torch.from_numpy(np.array(picture)).permute(2, 0, 1)[None]
 
 
-def head(side):
-    return Image.open(PORTRAIT).crop((*(FACE - 100), *(FACE + 100))).resize((side, side))
+def head(side, reach=100):
+    return Image.open(PORTRAIT).crop(np.r_[FACE - reach, FACE + reach].tolist()).resize((side, side))
 
 
 def centres(boxes):
@@ -40,7 +40,7 @@ def test_the_rest_of_the_portrait_holds_no_face(crop):
 
 def test_two_faces_that_fill_the_picture_are_both_found_at_a_glance(monkeypatch):
     monkeypatch.delattr(search, "_search")
-    face = as_batch(Image.open(PORTRAIT).crop((*(FACE - 58), *(FACE + 58))))
+    face = as_batch(head(116, reach=58))
     assert np.sort(centres(MODEL.locate(face.repeat(1, 1, 1, 2))[0])[:, 0]) == pytest.approx([58, 174], abs=12)
 
 
