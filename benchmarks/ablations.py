@@ -48,7 +48,6 @@ def main() -> None:
     def edited(path: Path, name: str, edit: Callable[[Model], object] = id) -> Path:
         model = read_model(path)
         model.locator = read_model("faces").locator
-        model.default_motions = model.motions[:4]  # the commonest: turns and nods
         edit(model)
         save_model(model, out := options.work / f"{name}.edited.safetensors")
         return out
@@ -70,10 +69,18 @@ def main() -> None:
 
     images, points = (part[:60] for part in read_photos(options.photos))
     originals = embed(images, points)
+
+    def largest_motions(path: Path) -> list[str]:
+        """Runs number their motions differently, so each variant is judged on its four largest."""
+        names = read_model(path).motions
+        sizes = [motion(points, move(images, points, path, 4, [name])[1]).median() for name in names]
+        return [names[index] for index in torch.stack(sizes).topk(4).indices]
+
     print("| variant | gap closed | motion | identity distance | spread between draws |\n" + "|---" * 5 + "|")
     for name, path in variants.items():
-        scores, moved = evaluate(options.unseen, path, **shared), move(images, points, path, 4)
-        twice = move(images[:1].expand(32, -1, -1, -1), points[:1].expand(32, -1, -1), path, 4, ["motion-1"])[1]
+        chosen = largest_motions(path)
+        scores, moved = evaluate(options.unseen, path, **shared), move(images, points, path, 4, chosen)
+        twice = move(images[:1].expand(32, -1, -1, -1), points[:1].expand(32, -1, -1), path, 4, chosen[:1])[1]
         figures = [
             f"{1 - scores['model'] / scores['copy']:.1%}",
             f"{motion(points, moved[1]).median():.1f}",
