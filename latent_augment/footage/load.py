@@ -22,6 +22,14 @@ MOST_DECODERS = 8  # each may hold several full-size frames
 
 NO_MOTION = "nothing in it moves, apart from the camera"
 ALL_CUTS = "no two frames in a row show the same scene"
+NO_OBJECT_IN_MOTION = (
+    "The footage shows no object in motion. Training needs videos, or folders of numbered frames, in which the "
+    "object itself moves or turns; a moving camera is not enough."
+)
+LOCATOR_FAILED = (
+    "The model's locator finds no object in this footage. It may be for another class, or trained too briefly. "
+    "Train it for longer, or give --boxes."
+)
 
 Skipped = list[tuple[str, str]]
 
@@ -73,7 +81,8 @@ def load_footage(
     pictures = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if shot.is_still], shortest=1)
     skipped += _without_object(shots, found, labelled=bool(boxes), located=bool(locate))
     if not tracks:
-        raise FootageError(_explain_no_tracks(skipped, sum(shot.is_still for shot in shots)))
+        locator_failed = locate is not None and any(not shot.is_still for shot in shots)
+        raise FootageError(_explain_no_tracks(skipped, sum(shot.is_still for shot in shots), locator_failed))
     scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
     fingerprint = _fingerprint(list(clips.values()), [tracks, pictures, scenery])
     return Footage(tracks, pictures, scenery, skipped, fills_frame, fingerprint)
@@ -166,11 +175,8 @@ def _without_object(
         yield names[0] if len(names) == 1 else f"{folder or '.'}/", f"{cause} in {where}{advice}"
 
 
-def _explain_no_tracks(skipped: Skipped, stills: int) -> str:
-    lines = [
-        "The footage shows no object in motion. Training needs videos, or folders of numbered frames, in which the "
-        "object itself moves or turns; a moving camera is not enough."
-    ]
+def _explain_no_tracks(skipped: Skipped, stills: int, locator_failed: bool) -> str:
+    lines = [LOCATOR_FAILED if locator_failed else NO_OBJECT_IN_MOTION]
     if stills:
         lines.append(f"  Pictures that are stills, and not frames of a sequence: {stills}")
     lines += [f"  {name}: {reason}" for name, reason in skipped[:5]]

@@ -109,6 +109,12 @@ def test_footage_without_motion_of_its_own_is_refused(data, load, shake):
         load()
 
 
+def test_a_locator_that_finds_nothing_is_blamed(data, load):
+    write_video(data / "a.mp4", clip(scene=True)[0])
+    with pytest.raises(FootageError, match=r"locator finds no object in this footage.*--boxes"):
+        load(locate=lambda frame: np.zeros((0, 4)))
+
+
 def test_the_cache_is_reused_until_a_file_changes(data, load):
     write_footage(data, clips=1)
     first = load()
