@@ -8,7 +8,7 @@ from functools import partial
 
 import torch
 from arms import Arm
-from learning import fit_classifier, read_images, small_net
+from learning import cells_after_four_halvings, fit_classifier, read_images, small_net
 from study import arguments, compare
 from torch import Tensor, nn
 
@@ -26,7 +26,7 @@ class FineTunedResNet(nn.Module):
             "resnet18.a1_in1k", pretrained=True, in_chans=1, features_only=True, out_indices=[3]
         )
         self.net.eval().requires_grad_(False).layer3.train().requires_grad_()
-        features = 256 * -(-SIZE[0] // 16) * -(-SIZE[1] // 16)
+        features = 256 * cells_after_four_halvings(SIZE)
         self.head = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(features), nn.Dropout(0.3), nn.Linear(features, classes))
 
     def forward(self, images: Tensor) -> Tensor:

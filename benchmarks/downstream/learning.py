@@ -27,12 +27,16 @@ def shrink(images: Tensor, size: tuple[int, int]) -> Tensor:
     return F.interpolate(images, size, mode="bilinear", antialias=True) / 255
 
 
+def cells_after_four_halvings(size: tuple[int, int]) -> int:
+    return -(-size[0] // 16) * -(-size[1] // 16)
+
+
 def small_net(channels: int, size: tuple[int, int], outputs: int, dropout: float) -> nn.Module:
     widths = itertools.pairwise((channels, 16, 32, 64, 64))
     layers = [
         m for i, o in widths for m in (nn.Conv2d(i, o, 3, 2, 1, bias=False), nn.BatchNorm2d(o), nn.ReLU(inplace=True))
     ]
-    features = 64 * -(-size[0] // 16) * -(-size[1] // 16)
+    features = 64 * cells_after_four_halvings(size)
     return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(dropout), nn.Linear(features, outputs))
 
 

@@ -81,8 +81,7 @@ def load_footage(
     pictures = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if shot.is_still], shortest=1)
     skipped += _without_object(shots, found, labelled=bool(boxes), located=bool(locate))
     if not tracks:
-        locator_failed = locate is not None and any(not shot.is_still for shot in shots)
-        raise FootageError(_explain_no_tracks(skipped, sum(shot.is_still for shot in shots), locator_failed))
+        raise FootageError(_explain_no_tracks(skipped, shots, located=bool(locate)))
     scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
     fingerprint = _fingerprint(list(clips.values()), [tracks, pictures, scenery])
     return Footage(tracks, pictures, scenery, skipped, fills_frame, fingerprint)
@@ -175,8 +174,9 @@ def _without_object(
         yield names[0] if len(names) == 1 else f"{folder or '.'}/", f"{cause} in {where}{advice}"
 
 
-def _explain_no_tracks(skipped: Skipped, stills: int, locator_failed: bool) -> str:
-    lines = [LOCATOR_FAILED if locator_failed else NO_OBJECT_IN_MOTION]
+def _explain_no_tracks(skipped: Skipped, shots: Sequence[Shot], located: bool) -> str:
+    stills = sum(shot.is_still for shot in shots)
+    lines = [LOCATOR_FAILED if located and stills < len(shots) else NO_OBJECT_IN_MOTION]
     if stills:
         lines.append(f"  Pictures that are stills, and not frames of a sequence: {stills}")
     lines += [f"  {name}: {reason}" for name, reason in skipped[:5]]
