@@ -14,6 +14,7 @@ from torch import Tensor
 
 from latent_augment.config import ModelConfig
 from latent_augment.errors import WeightsError
+from latent_augment.integrity import check_model, checksum
 from latent_augment.model import Model
 from latent_augment.recipes import build_model
 from latent_augment.runtime import accelerate
@@ -21,12 +22,12 @@ from latent_augment.stages.layers import ConvBlock
 from latent_augment.stages.operator import OperatorBank
 
 FORMAT_VERSION = 2
-HEADER_KEY = "latent_augment"
+HEADER_KEY, CHECKSUM_KEY = "latent_augment", "sha256"
 SHIPPED = ("faces",)
 
 Weights = str | os.PathLike[str]
 
-_loaded: dict[tuple[str, torch.device], Model] = {}
+_loaded: dict[tuple[str, torch.device], tuple[tuple[int, ...], Model]] = {}
 _loading = threading.Lock()
 
 
@@ -36,21 +37,20 @@ def _renew_lock() -> None:
 
 
 def load_model(weights: Weights, device: torch.device) -> Model:
-    """The model, ready for inference and shared by all callers in this process. Do not modify it."""
-    name = os.fspath(weights)
-    key = (name if name in SHIPPED or name.startswith("hf://") else os.path.abspath(name), device)
-    if (model := _loaded.get(key)) is not None:
-        return model
+    """The model that the file holds now, ready for inference and shared within this process. Do not modify it."""
+    path = find_weights(weights)
+    key, status = (os.path.realpath(path), device), path.stat()
+    version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     if not _loaded and hasattr(os, "register_at_fork"):  # a child forked during a load would inherit a held lock
         os.register_at_fork(after_in_child=_renew_lock)
     with _loading, torch.inference_mode(False):
-        if key not in _loaded:
-            model = read_model(weights)
+        if key not in _loaded or _loaded[key][0] != version:
+            model = read_model(path)
             if not model.motions:
-                raise WeightsError(f"{name} holds only Stage I. Run `latent-augment fit-operator` on it first.")
+                raise WeightsError(f"{path} holds only Stage I. Run `latent-augment fit-operator` on it first.")
             accelerate(for_inference(model).to(device, memory_format=torch.channels_last))  # type: ignore[call-overload]
-            _loaded[key] = model
-        return _loaded[key]
+            _loaded[key] = version, model
+        return _loaded[key][1]
 
 
 def for_inference(model: Model) -> Model:
@@ -63,18 +63,12 @@ def for_inference(model: Model) -> Model:
 def read_model(weights: Weights) -> Model:
     """A fresh copy of the model, on the CPU. `weights` is a shipped name, a file or "hf://owner/repo/file"."""
     path = find_weights(weights)
-    header, tensors = read_file(path)
-    try:
-        return unpack_model(header, tensors)
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise WeightsError(f"{path} is damaged ({error}). Copy or train it again.") from error
+    return unpack_model(*read_file(path), path)
 
 
 def save_model(model: Model, path: Weights) -> None:
     """Write the model. A failure leaves an existing file as it was."""
     write_file(Path(path), *pack_model(model))
-    for key in [key for key in _loaded if key[0] == os.path.abspath(path)]:
-        del _loaded[key]
 
 
 def find_weights(weights: Weights) -> Path:
@@ -83,23 +77,29 @@ def find_weights(weights: Weights) -> Path:
         package = Path(__file__).parent
         folder = package / "weights" if (package / "weights").is_dir() else package.parent / "weights"  # a checkout
         return folder / f"{name}.safetensors"
-    if name.startswith("hf://"):
-        return _download(name)
-    return Path(name).expanduser()
+    path = _download(name) if name.startswith("hf://") else Path(name).expanduser()
+    if not path.is_file():
+        raise WeightsError(
+            f"There is no weights file at {path}. Give a shipped name ({', '.join(SHIPPED)}), "
+            "a file from `latent-augment train`, or hf://owner/repo/file."
+        )
+    return path
 
 
 def _download(url: str) -> Path:
-    parts = url.removeprefix("hf://").split("/", 2)
-    if len(parts) < 3 or not all(parts):
-        raise WeightsError(f"{url} does not name a file. Write it as hf://owner/repo/file.")
     try:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_download, parse_hf_uri
     except ImportError as error:
-        raise WeightsError(f'{url} needs huggingface_hub. In a clone, run: pip install ".[hub]"') from error
+        raise WeightsError(f'{url} needs huggingface_hub 1.14. In a clone, run: pip install ".[hub]"') from error
     try:
-        return Path(hf_hub_download("/".join(parts[:2]), parts[2]))
-    except (OSError, ValueError) as error:
-        raise WeightsError(f"Cannot download {url}. Check its name and your access to it. {error}") from error
+        place = parse_hf_uri(url)
+        if not place.path_in_repo:
+            raise ValueError("It names no file.")
+        return Path(hf_hub_download(place.id, place.path_in_repo, repo_type=place.type, revision=place.revision))
+    except Exception as error:  # the HTTP client's own errors share no base with the Hub's
+        raise WeightsError(
+            f"Cannot download {url}: {error} Check the connection, your access, and the form hf://owner/repo/file."
+        ) from error
 
 
 def pack_model(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -113,47 +113,60 @@ def pack_model(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
     return header, model.state_dict() | bank
 
 
-def unpack_model(header: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
-    with torch.device("meta"):  # so that building takes nothing from the user's random stream
-        model = build_model(ModelConfig(**header["config"]))
-    model.load_state_dict({name: tensors[name] for name in model.state_dict()}, assign=True)
-    model.operators = OperatorBank(tensors["operators.logarithms"].numpy(), tensors["operators.residuals"].numpy())
-    model.motions, model.default_motions = tuple(header["motions"]), tuple(header["default_motions"])
-    model.card = header["card"]
+def unpack_model(header: dict[str, Any], tensors: dict[str, Tensor], path: Path) -> Model:
+    try:
+        with torch.device("meta"):  # so that building takes nothing from the user's random stream
+            model = build_model(ModelConfig(**header["config"]))
+        model.load_state_dict({name: tensors[name].to(t.dtype) for name, t in model.state_dict().items()}, assign=True)
+        bank = [tensors[f"operators.{name}"].double().numpy() for name in ("logarithms", "residuals")]
+        model.operators, model.card = OperatorBank(*bank), dict(header["card"])
+        model.motions, model.default_motions = tuple(header["motions"]), tuple(header["default_motions"])
+        check_model(model)
+    except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:
+        raise _damaged(path, f"{type(error).__name__}: {error}") from error
     return model.eval()
 
 
 def read_file(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The header and tensors of a model file or a training checkpoint."""
-    if not path.is_file():
-        raise WeightsError(
-            f"There is no weights file at {path}. Give a shipped name ({', '.join(SHIPPED)}), "
-            "a file from `latent-augment train`, or hf://owner/repo/file."
-        )
     try:
         with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {}).get(HEADER_KEY, "{}"))
-            if "format_version" not in header:
-                raise WeightsError(f"{path} is not a latent-augment model. Give a file from `latent-augment train`.")
-            if header["format_version"] > FORMAT_VERSION:
-                raise WeightsError(
-                    f"{path} has format version {header['format_version']}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade latent-augment."
-                )
-            if header["format_version"] == 1:  # which had only the wide nets
-                header["config"] = header.get("config", {}) | {"widths": "wide"}
+            metadata = file.metadata() or {}
             # Cloned, because the tensors would otherwise change or vanish with the mapped file.
-            return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            names = file.keys() if HEADER_KEY in metadata else ()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+        header = json.loads(metadata.get(HEADER_KEY, "{}"))
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise WeightsError(
             f"{path} is truncated, or is not a safetensors file ({error}). Copy or download it again."
         ) from error
+    except OSError as error:
+        raise WeightsError(f"Cannot read {path}: {error}") from error
+    if not isinstance(header, dict) or "format_version" not in header:
+        raise WeightsError(f"{path} is not a latent-augment model. Give a file from `latent-augment train`.")
+    if type(version := header["format_version"]) is not int or version < 1:
+        raise _damaged(path, f"its format version is {version!r}")
+    if version > FORMAT_VERSION:
+        raise WeightsError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade latent-augment."
+        )
+    if CHECKSUM_KEY in metadata and metadata[CHECKSUM_KEY] != checksum(metadata[HEADER_KEY], tensors):
+        raise _damaged(path, "its checksum does not match")
+    if version == 1 and isinstance(header.get("config"), dict):  # which had only the wide nets
+        header["config"]["widths"] = "wide"
+    return header, tensors
+
+
+def _damaged(path: Path, cause: str) -> WeightsError:
+    return WeightsError(f"{path} is damaged ({cause}). Copy or train it again.")
 
 
 def write_file(path: Path, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     """Write atomically: the path holds the old file or the whole new one."""
-    metadata = {HEADER_KEY: json.dumps({"format_version": FORMAT_VERSION} | header)}
-    content = safetensors.torch.save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, metadata)
+    text = json.dumps({"format_version": FORMAT_VERSION} | header)
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    content = safetensors.torch.save(tensors, {HEADER_KEY: text, CHECKSUM_KEY: checksum(text, tensors)})
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -90,6 +91,77 @@ def test_a_bad_file_is_named_with_its_cause(saved, spoil, message):
     assert saved.name in str(error.value)
 
 
+def without_checksum(path, change):
+    """Rewrite the file as an earlier release would have, after `change(header, tensors)`."""
+    header, tensors = checkpoint.read_file(path)
+    change(header, tensors)
+    safetensors.torch.save_file(tensors, path, {checkpoint.HEADER_KEY: json.dumps(header)})
+
+
+@pytest.mark.parametrize("place", [0.5, 0.99])
+def test_one_changed_bit_fails_the_checksum(saved, place):
+    content = bytearray(saved.read_bytes())
+    content[int(place * len(content))] ^= 1
+    saved.write_bytes(content)
+    with pytest.raises(WeightsError, match=r"model\.safetensors is damaged .*checksum"):
+        read_model(saved)
+
+
+def test_a_changed_header_fails_the_checksum(saved):
+    saved.write_bytes(saved.read_bytes().replace(b"nod-up", b"nod-on"))
+    with pytest.raises(WeightsError, match="checksum"):
+        read_model(saved)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda _, t: t["encoder.latent.weight"][3, 3].fill_(torch.nan), "encoder.latent.weight"),
+        (lambda _, t: t["generator.readout"][0, 0, 0].fill_(1e30), "generator.readout"),
+        (lambda _, t: t["locator.net.0.1.running_var"].neg_(), "running_var"),
+        (lambda _, t: t["operators.residuals"][0, 0, 0].fill_(torch.inf), "operators hold"),
+        (lambda _, t: t["operators.logarithms"].zero_(), "eigenvalues"),
+        (lambda _, t: t["operators.logarithms"].neg_(), "eigenvalues"),
+        (lambda _, t: t.update({"operators.logarithms": t["operators.logarithms"][:, :8, :9].clone()}), "shapes"),
+        (lambda _, t: t.update({"encoder.latent.bias": torch.ones(3)}), "encoder.latent.bias"),
+        (lambda _, t: t.pop("generator.position"), "generator.position"),
+        (lambda h, _: h["motions"].pop(), "shapes"),
+        (lambda h, _: h.update(default_motions=["fly"]), "names"),
+        (lambda h, _: h.update(default_motions=[]), "default motion"),
+        (lambda h, _: h["config"].update(latents=10**12), ""),
+        (lambda h, _: h.update(config=None), ""),
+        (lambda h, _: h.update(format_version="2"), "format version is '2'"),
+    ],
+)
+def test_a_file_without_a_checksum_is_checked_by_its_values(saved, change, cause):
+    without_checksum(saved, change)
+    with pytest.raises(WeightsError, match=rf"(?s)model\.safetensors is damaged .*{cause}"):
+        read_model(saved)
+
+
+@pytest.mark.parametrize("length", [4, 1000, 300_000])
+def test_a_zeroed_tail_is_found_without_a_checksum(saved, length):
+    without_checksum(saved, lambda *_: None)
+    saved.write_bytes(saved.read_bytes()[:-length] + bytes(length))
+    with pytest.raises(WeightsError, match="zeroed"):
+        read_model(saved)
+
+
+def test_a_file_converted_to_half_precision_works(saved):
+    without_checksum(saved, lambda _, t: t.update({name: value.half() for name, value in t.items()}))
+    image = torch.rand(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+    half, full = (Augmenter(weights=w, region="full").warp(image, [0]).fields for w in (saved, "faces"))
+    assert (half - full).abs().max() < 0.02 * full.abs().max()
+
+
+def test_a_new_transform_gets_a_replaced_file_and_a_running_one_keeps_its_model(saved):
+    running = Augmenter(weights=saved)
+    before = running.model().motions
+    subprocess.run([sys.executable, "-m", "latent_augment", "motions", saved, "--drop", "pout"], check=True)
+    assert set(before) - set(Augmenter(weights=saved).model().motions) == {"pout"}
+    assert running.replace(steps=2).model().motions == before
+
+
 def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")
@@ -103,11 +175,28 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     assert list(saved.parent.iterdir()) == [saved]
 
 
-def test_hub_names_go_through_huggingface_hub(saved, monkeypatch):
+@pytest.mark.parametrize(
+    ("address", "kind", "revision"),
+    [
+        ("owner/repo", "model", None),
+        ("owner/repo@v1", "model", "v1"),
+        ("datasets/owner/repo@refs/pr/3", "dataset", "refs/pr/3"),
+    ],
+)
+def test_hub_addresses_go_through_huggingface_hub(saved, monkeypatch, address, kind, revision):
     asked = []
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *names: asked.append(names) or str(saved))
-    assert read_model("hf://owner/repo/folder/model.safetensors").motions == read_model("faces").motions
-    assert asked == [("owner/repo", "folder/model.safetensors")]
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *names, **more: asked.append((names, more)) or saved)
+    assert read_model(f"hf://{address}/folder/model.safetensors").motions == read_model("faces").motions
+    assert asked == [(("owner/repo", "folder/model.safetensors"), {"repo_type": kind, "revision": revision})]
+
+
+def test_a_dropped_download_names_the_address(monkeypatch):
+    def drop(*_, **__):
+        raise type("RemoteProtocolError", (Exception,), {})("peer closed connection")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", drop)
+    with pytest.raises(WeightsError, match=r"hf://owner/repo/file: peer closed"):
+        read_model("hf://owner/repo/file")
 
 
 def test_hub_errors_name_the_fix(monkeypatch):

@@ -59,7 +59,7 @@ class Progress:
                 f"{self.path} holds an unfinished run with other settings ({', '.join(changed)}). "
                 "Restore them to resume it, or pass --overwrite to start again."
             )
-        self.model = unpack_model(header, tensors)
+        self.model = unpack_model(header, tensors, self.path)
         self.started -= run["seconds"]
         self.finished, self.losses = run["finished"], run["losses"]
         self.iteration, self.fraction = run["iteration"], run["fraction"]
