@@ -86,6 +86,18 @@ def albumentations_cases(_: str) -> Iterator[Case]:
     yield Case("albumentations, skipped by the coin", partial(LatentLinearAugment(p=1e-9), image=image))
 
 
+def crowd_cases(_: str) -> Iterator[Case]:
+    """Each doubling of the boxes should double the time, and no more."""
+    group = v2.functional.pil_to_tensor(portrait(160)).repeat(1, 4, 4)
+    for count, region in ((100, "auto"), (150, "boxes"), (300, "boxes"), (600, "boxes")):
+        rng = np.random.default_rng(0)
+        corners, sides = rng.uniform(0, 580, (count, 2)), rng.uniform(20, 60, (count, 2))
+        boxes = tv_tensors.BoundingBoxes(np.float32(np.c_[corners, sides]), format="XYWH", canvas_size=(640, 640))
+        transform = LatentLinearAugment(**OURS, region=region)
+        yield Case(f"torchvision, 640 px, 16 faces, {count} boxes, region={region}", partial(transform, group, boxes))
+    yield Case("torchvision, 640 px, 16 faces, no boxes", partial(LatentLinearAugment(**OURS), group))
+
+
 def torchvision_cases(_: str) -> Iterator[Case]:
     def case(name: str, *inputs: Any) -> Case:
         ours, peer = (partial(v2.Compose([t]), *inputs) for t in (LatentLinearAugment(**OURS), v2.ElasticTransform()))
@@ -150,6 +162,7 @@ def apply_cases(_: str) -> Iterator[Case]:
 SUITES = {
     "albumentations": albumentations_cases,
     "torchvision": torchvision_cases,
+    "crowds": crowd_cases,
     "batches": batch_cases,
     "loader": loader_cases,
     "apply": apply_cases,

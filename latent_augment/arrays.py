@@ -24,11 +24,10 @@ def on_device(array: Array, device: torch.device) -> Array:
     """The values as a NumPy array for a CPU, and as a tensor for any other device."""
     if device != CPU:
         tensor = as_tensor(array)
-        # A copy from pageable memory may wait for the work that is queued on the GPU.
-        return (tensor.contiguous().pin_memory() if tensor.is_cpu and device.type == "cuda" else tensor).to(
-            device, non_blocking=True
-        )
-    return array.numpy(force=True) if isinstance(array, Tensor) else array
+        if tensor.is_cpu and device.type == "cuda":  # A copy from pageable memory may wait for the GPU's queue.
+            return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+        return tensor.to(device)  # Only CUDA keeps the source of an unfinished copy alive.
+    return array.cpu().numpy(force=True) if isinstance(array, Tensor) else array
 
 
 def as_tensor(array: Array) -> Tensor:

@@ -8,8 +8,10 @@ Everything is a tensor with the batch first. Boxes use pixel edges, and points p
 modified, and one that does not change may be returned itself.
 """
 
+import functools
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 
 from latent_augment import warp as geometry
@@ -30,12 +32,7 @@ __all__ = [
     "warp_rotated_boxes",
 ]
 
-Follow = Callable[[Tensor, Warp | Redraw], Tensor]
-
-
-def warp_images(images: Tensor, warp: Warp | Redraw) -> Tensor:
-    """Resample (B, ..., H, W) images bilinearly. Pixels outside every window keep their exact values."""
-    return warp(images) if isinstance(warp, Redraw) else geometry.warp_images(images, warp)
+Follow = Callable[..., Tensor]
 
 
 def unmovable_label_error(augmenter: Augmenter) -> TypeError:
@@ -45,19 +42,25 @@ def unmovable_label_error(augmenter: Augmenter) -> TypeError:
     )
 
 
-def _for_labels(move: Callable[[Tensor, Warp], Tensor]) -> Follow:
-    def follow(labels: Tensor, warp: Warp | Redraw) -> Tensor:
+def _for_any_warp(move: Follow, own_axes: int) -> Follow:
+    """Let `move`, whose single items have `own_axes` axes, take the warps of clips and refuse a redraw."""
+
+    @functools.wraps(move)
+    def follow(values: Tensor, warp: Warp | Redraw, **options: float) -> Tensor:
         if isinstance(warp, Redraw):
+            if move is geometry.warp_images:
+                return warp(values)
             raise unmovable_label_error(warp.augmenter)
-        return move(labels, warp)
+        if warp.windows.ndim == 4 and values.shape[:-own_axes][:2] == warp.windows.shape[:2]:
+            return move(values.flatten(0, 1), warp.by_frame(), **options).reshape(values.shape)
+        return move(values, warp.for_whole_clips(), **options)
 
-    follow.__name__ = follow.__qualname__ = move.__name__
-    follow.__doc__ = move.__doc__
-    return follow
+    return torch.compiler.disable(follow)
 
 
-warp_masks = _for_labels(geometry.warp_masks)
-warp_points = _for_labels(geometry.warp_points)
-warp_boxes = _for_labels(geometry.warp_boxes)
-warp_rotated_boxes = _for_labels(geometry.warp_rotated_boxes)
-warp_quadrilaterals = _for_labels(geometry.warp_quadrilaterals)
+warp_images = _for_any_warp(geometry.warp_images, 3)
+warp_masks = _for_any_warp(geometry.warp_masks, 2)
+warp_points = _for_any_warp(geometry.warp_points, 1)
+warp_boxes = _for_any_warp(geometry.warp_boxes, 1)
+warp_rotated_boxes = _for_any_warp(geometry.warp_rotated_boxes, 2)
+warp_quadrilaterals = _for_any_warp(geometry.warp_quadrilaterals, 2)

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.arrays import Array, namespace, on_device
+from latent_augment.warp.rows import in_dtype, indexable
 
 MAX_COORDINATE = 2.0**22  # beyond it, float32 cannot place a window to a pixel
 MIN_MARGIN = 1.25  # a window is at least this many times its box's longer side
@@ -85,7 +86,7 @@ def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> A
     if xp is np and dtype != torch.bfloat16:  # which NumPy lacks
         samples = pixels.numpy(force=True).take(index, mode="wrap").astype(np.float32)
     else:
-        samples = on_device(pixels.detach()[index].float(), device)
+        samples = on_device(in_dtype(indexable(pixels.detach())[index], dtype).float(), device)
     return xp.where(xp.isfinite(samples), samples, 0) if dtype.is_floating_point else samples
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from latent_augment.arrays import CPU, Array, on_device
+from latent_augment.arrays import CPU, Array, full_precision, on_device
 
 Floats = NDArray[np.floating]
 
@@ -63,7 +63,8 @@ class OperatorBank:
     def _step_matrices(self, motion: NDArray[np.integer], steps: Floats, device: torch.device) -> Array:
         growth = _growth(self._eigensystem[0][motion], steps[:, None]).astype(np.complex64)
         weights = on_device(growth[:, None].view(np.float32), device)
-        return (weights @ self._modes(device)[on_device(motion, device)]).reshape(*growth.shape, -1)
+        with full_precision(device):
+            return (weights @ self._modes(device)[on_device(motion, device)]).reshape(*growth.shape, -1)
 
     @functools.cached_property
     def _modes(self) -> Callable[[torch.device], Array]:

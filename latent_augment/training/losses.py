@@ -90,4 +90,4 @@ def refine_step(bases: Tensor, step: Tensor, batch: Batch, located: bool, used: 
             keep = F.pad(used, (0, len(framing) + 1), value=1.0)
             gram, prior = gram * keep[:, None] * keep[..., None], prior * keep[:, :-1]
         normal = gram[:, :-1, :-1] + ridge[..., None] * torch.eye(prior.shape[1], device=flow.device)
-        return torch.linalg.solve(normal, gram[:, :-1, -1] + ridge * prior)[:, :latents]
+        return torch.linalg.solve_ex(normal, gram[:, :-1, -1] + ridge * prior).result[:, :latents]

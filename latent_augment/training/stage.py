@@ -44,4 +44,7 @@ class Stage(nn.Module):
 
     def forward(self, get_batch: Callable[[], Any]) -> dict[str, Tensor]:
         """Each loss's mean. The batch comes in a function, where mixed precision cannot round its geometry."""
-        return {name: loss.mean() for name, loss in self.losses(get_batch()).items()}
+        batch, kind = get_batch(), self.device.type
+        # Autocast's cache would keep a weight's cast from under `no_grad`, and that weight would never train.
+        with torch.autocast(kind, enabled=torch.is_autocast_enabled(kind), cache_enabled=False):
+            return {name: loss.mean() for name, loss in self.losses(batch).items()}

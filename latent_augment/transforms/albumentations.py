@@ -1,5 +1,6 @@
 """The transform for albumentations 2.0.8 and for AlbumentationsX, which share an import name."""
 
+from dataclasses import replace
 from typing import Any
 
 import albumentations as A
@@ -10,21 +11,25 @@ from torch import Tensor
 
 from latent_augment import functional
 from latent_augment.functional import Redraw, Warp
-from latent_augment.transforms import checks, layouts, process
+from latent_augment.transforms import layouts, process
 from latent_augment.transforms.adapter import Adapter
+from latent_augment.transforms.containers import leaves
 from latent_augment.transforms.draw import SEED_BITS
+from latent_augment.transforms.strays import Frame, refuse_strays
 
 _IS_ALBUMENTATIONS_X = hasattr(A.DualTransform, "sample_parameters")
 _LEADING_AXES = {"image": 0, "images": 1, "volume": 1, "volumes": 2}
-
-# A warp as it is while a call lasts, or as the plain lists that a replay record holds.
-_RecordedWarp = Warp | Redraw | dict[str, list[Any]]
+_OWN_KEYS = ("applied_transforms", "cropping_bbox")
+_NAME_IT = (
+    "Pass it as mask, masks, bboxes or keypoints, with Compose's bbox_params or keypoint_params, or name its kind "
+    "in Compose's additional_targets."
+)
 
 
 class LatentLinearAugment(Adapter, A.DualTransform):
     """Moves the objects in an image as they move in video. The arguments are those of `functional.Augmenter`.
 
-    All targets follow one warp, which `image` decides, or else the middle frame of `images`.
+    All targets follow one warp, which `image` decides, or else `images` as a clip.
     """
 
     _targets = tuple(target for target in Targets if target.name != "USER_DATA")
@@ -52,6 +57,8 @@ class LatentLinearAugment(Adapter, A.DualTransform):
     def _sample(self, data: dict[str, Any], entropy: int, stream: int) -> dict[str, Any]:
         frames = self._frames(data)
         size = tuple(frames.shape[-2:])
+        if others := {key: value for key, value in data.items() if not self._is_known(key)}:
+            refuse_strays(dict(leaves(others)), Frame((), size), _NAME_IT)
         boxes = None
         if self.region == "boxes" and data.get("bboxes") is not None:
             boxes = self._pixel_boxes(data["bboxes"], size).float()
@@ -66,13 +73,23 @@ class LatentLinearAugment(Adapter, A.DualTransform):
             }
         return {"draw": draw, "size": size, "warp": warp}
 
+    def _is_known(self, key: str) -> bool:
+        """Whether the key is a target, or albumentations' own, such as the pictures that `Mosaic` adds."""
+        return (
+            (key in self._key2func and key != "user_data")
+            or key in (*_OWN_KEYS, self.save_key)
+            or key.endswith("_metadata")
+        )
+
     def _frames(self, data: dict[str, Any]) -> Tensor:
-        """The sample's main picture or clip, with a batch axis."""
+        """The sample's main picture or clip, with a batch axis. A volume's slices are no clip: the middle decides."""
         for target, leading in _LEADING_AXES.items():
             for name in (target, *(name for name, alias in self._additional_targets.items() if alias == target)):
                 if data.get(name) is not None:
                     frames = layouts.channels_first(data[name], leading, batched=True)
-                    return frames.flatten(1, 2) if leading == 2 else frames
+                    if target.startswith("volume"):
+                        return (slices := frames.flatten(1, leading))[:, slices.shape[1] // 2]
+                    return frames
         raise TypeError(f"The sample holds no image, only: {', '.join(data)}. Pass image=... or images=....")
 
     def _pixel_boxes(self, bboxes: np.ndarray, size: tuple[int, ...]) -> Tensor:
@@ -90,38 +107,75 @@ class LatentLinearAugment(Adapter, A.DualTransform):
     def apply_to_mask(self, mask: np.ndarray, *args: Any, **params: Any) -> np.ndarray:
         return _resample(functional.warp_masks, mask, 0, params)
 
-    def apply_to_masks(self, masks: np.ndarray, *args: Any, **params: Any) -> np.ndarray:
-        return _resample(functional.warp_masks, masks, 1, params) if len(masks) else masks
+    # AlbumentationsX's `frame_binding` says which frame each row belongs to, to a class that asks for it.
+    _runtime_generated_params = frozenset({"frame_ids", "frame_id_column"})
 
-    def apply_to_bboxes(self, bboxes: np.ndarray, *args: Any, **params: Any) -> np.ndarray:
+    def apply_to_masks(self, masks: np.ndarray, *args: Any, frame_ids: Any = None, **params: Any) -> np.ndarray:
+        return _resample(functional.warp_masks, masks, 1, params, frame_ids) if len(masks) else masks
+
+    def apply_to_bboxes(self, bboxes: np.ndarray, *args: Any, frame_id_column: Any = None, **params: Any) -> np.ndarray:
         if not len(bboxes):
             return bboxes
         size = tuple(params["size"])
-        boxes = self._pixel_boxes(bboxes, size)
-        moved = functional.warp_boxes(boxes, _restore(params["warp"]))
+        boxes = self._pixel_boxes(bboxes, size)[0]
+        frames = None if frame_id_column is None else bboxes[:, frame_id_column]
+        moved = _move_rows(functional.warp_boxes, boxes, params, frames)
         output = bboxes.copy()
-        output[:, :4] = np.where((moved != boxes)[0].numpy(), moved[0].numpy() / (size[::-1] * 2), bboxes[:, :4])
+        output[:, :4] = np.where((moved != boxes).numpy(), moved.numpy() / (size[::-1] * 2), bboxes[:, :4])
         return output
 
-    def apply_to_keypoints(self, keypoints: np.ndarray, *args: Any, **params: Any) -> np.ndarray:
+    def apply_to_keypoints(
+        self, keypoints: np.ndarray, *args: Any, frame_id_column: Any = None, **params: Any
+    ) -> np.ndarray:
         if not len(keypoints):
             return keypoints
         if not isinstance(keypoints, np.ndarray):
             raise TypeError("Nothing says which format the keypoints have. Give Compose keypoint_params=....")
-        output = keypoints.copy()
-        points = layouts.from_array(keypoints[None, :, :2])
-        output[:, :2] = functional.warp_points(points, _restore(params["warp"]))[0].numpy()
+        output, frames = keypoints.copy(), None if frame_id_column is None else keypoints[:, frame_id_column]
+
+        def moved(points: np.ndarray) -> np.ndarray:
+            return _move_rows(functional.warp_points, layouts.from_array(points), params, frames).numpy()
+
+        output[:, :2] = moved(keypoints[:, :2])
+        processor = self.get_processor("keypoints")
+        if processor is not None and set(_format(processor.params)) & {"a", "s"}:
+            # A pixel's step along the angle and across it. Angles count anticlockwise as seen, so with y upwards.
+            cos, sin = np.cos(keypoints[:, 3]), np.sin(keypoints[:, 3])
+            steps, points = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1), keypoints[:, None, :2]
+            (x, y), (u, v) = (moved(points + steps) - moved(points - steps)).transpose(1, 2, 0) / 2
+            turned = np.c_[np.arctan2(-y, x) % (2 * np.pi), keypoints[:, 4] * np.sqrt(np.abs(x * v - y * u))]
+            changed = (output[:, :2] != keypoints[:, :2]).any(1, keepdims=True) & np.isfinite(turned)
+            output[:, 3:5] = np.where(changed, turned, keypoints[:, 3:5])
         return output
 
 
-def _resample(follow: functional.Follow, array: np.ndarray, leading: int, params: dict[str, Any]) -> np.ndarray:
-    values = layouts.channels_first(array, leading, batched=True)
-    checks.check_same_size("an image or mask", values.shape[-2:], params["size"])
-    return layouts.channels_last(follow(values, _restore(params["warp"])), array)
+def _format(params: Any) -> str:
+    return params.coord_format if _IS_ALBUMENTATIONS_X else params.format
 
 
-def _restore(warp: _RecordedWarp) -> Warp | Redraw:
-    if not isinstance(warp, dict):
+def _resample(
+    follow: functional.Follow, array: np.ndarray, leading: int, params: dict[str, Any], frames: Any = None
+) -> np.ndarray:
+    values = layouts.channels_first(array, leading)
+    is_clip = leading and frames is None
+    moved = follow(values[None], _restore(params)) if is_clip else _move_rows(follow, values, params, frames)
+    return layouts.channels_last(moved, array)
+
+
+def _move_rows(follow: functional.Follow, rows: Tensor, params: dict[str, Any], frames: Any) -> Tensor:
+    """Move each row by the warp of its frame, or all of them by that of the picture or the whole clip."""
+    warp = _restore(params)
+    if frames is None or not isinstance(warp, Warp) or warp.windows.ndim == 3:
+        return follow(rows[None, None], warp)[0, 0]  # The second axis keeps rows from being taken for frames.
+    fields = warp.fields.expand(len(rows), -1, -1, -1, -1)
+    return follow(rows, replace(warp, windows=warp.windows[0, np.asarray(frames, int)], fields=fields))
+
+
+def _restore(params: dict[str, Any]) -> Warp | Redraw:
+    """The warp as it is while a call lasts, or from the plain lists that a replay record holds."""
+    if not isinstance(warp := params["warp"], dict):
         return warp
     windows, fields = (torch.from_numpy(np.array(warp[name], np.float32)) for name in ("windows", "fields"))
-    return Warp(windows.reshape(1, -1, 3), fields if fields.numel() else fields.reshape(1, 0, 2, 2, 2))
+    if not fields.numel():
+        windows, fields = windows.reshape(1, 0, 3), fields.reshape(1, 0, 2, 2, 2)
+    return Warp(windows, fields, None, tuple(params["size"]))

@@ -2,21 +2,22 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from latent_augment.arrays import Array
+from latent_augment.arrays import Array, as_tensor, on_device
 from latent_augment.checkpoint import Weights, load_model
 from latent_augment.config import DEFAULT_STEPS
 from latent_augment.model import Model, Moves
+from latent_augment.tracking import follow_objects, key_frames
 from latent_augment.transforms import checks, process
 from latent_augment.transforms.census import Census
 from latent_augment.transforms.draw import SEED_LIMIT, Draw, expand_seeds, flip_coins
 from latent_augment.warp import Warp
-from latent_augment.warp.rows import put_rows, take_rows
+from latent_augment.warp.rows import in_dtype, indexable, put_rows, take_rows
 
 Steps = float | Sequence[float]
 Motions = str | Sequence[str] | None
@@ -56,9 +57,10 @@ class Augmenter:
         self.region = checks.checked_region(region)
         self._parent = process.Parent()
         self._census = Census()
+        self._models: dict[torch.device, Model] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_parent": process.Parent.here()}
+        return self.__dict__ | {"_parent": process.Parent.here(), "_models": {}}
 
     def __repr__(self) -> str:
         return f"Augmenter({self.describe()})"
@@ -69,11 +71,15 @@ class Augmenter:
 
     def replace(self, **changes: Any) -> "Augmenter":
         """An augmenter like this one, with some settings changed."""
-        return Augmenter(**self.settings | changes)
+        changed = Augmenter(**self.settings | changes)
+        if "weights" not in changes:
+            changed._models = self._models
+        return changed
 
     def describe(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
 
+    @torch.compiler.disable
     def draw(self, count: int = 1, generator: torch.Generator | None = None) -> list[int | None]:
         """A seed for each of `count` pictures, or None where the coin skips one, from torch's random stream."""
         return self.draw_from(torch.randint(SEED_LIMIT, (count,), generator=generator, device=process.CPU).tolist())
@@ -87,44 +93,65 @@ class Augmenter:
         return self._moves(self.model(), seeds, slots)
 
     def model(self, pictures: torch.device = process.CPU) -> Model:
-        """The model that serves pictures on this device."""
-        return load_model(self.weights, process.choose_device(self.device, pictures, self._parent))
+        """The model that serves pictures on this device. It stays the same if its file is replaced later."""
+        device = process.choose_device(self.device, pictures, self._parent)
+        if device not in self._models:
+            self._models[device] = load_model(self.weights, device)
+        return self._models[device]
 
+    @torch.compiler.disable
     def warp(self, images: Tensor, draw: Draw, boxes: Tensor | None = None) -> "Warp | Redraw":
         """What a draw does to a batch. Nothing here is random.
 
         Args:
-            images: (B, C, H, W), or (B, T, C, H, W) clips, each of which takes the warp of its middle frame.
+            images: (B, C, H, W), or (B, T, C, H, W) clips, in which an object keeps one motion wherever it goes.
             draw: B seeds, with None for the pictures to leave alone.
-            boxes: (B, K, 4) xyxy boxes of the objects, for ``region="boxes"``. Pad with zeros.
+            boxes: (B, K, 4) xyxy boxes of the objects, for ``region="boxes"``, or (B, T, K, 4). Pad with zeros.
         """
         checks.check_images(images)
         self._check_draw(images, draw, boxes)
         rows = [row for row, seed in enumerate(draw) if seed is not None]
         if not rows or self.steps in (0, (0, 0)) or not images.numel():
             return _stillness(images)
-        model = self.model(images.device)
-        stills = images if images.ndim == 4 else images[:, images.shape[1] // 2]
-        stills = _without_alpha(take_rows(stills.detach() if stills.requires_grad else stills, rows))
-        windows = self._windows(model, stills, None if boxes is None else take_rows(boxes.detach(), rows))
+        model, size = self.model(images.device), tuple(images.shape[-2:])
+        stills = _without_alpha(take_rows(images.detach() if images.requires_grad else images, rows))
+        boxes = None if boxes is None else take_rows(boxes.detach(), rows)
+        if images.ndim == 4:
+            windows = paths = self._windows(model, stills, boxes)
+        else:
+            stills, windows, paths = self._track(model, stills, boxes)
         moves = self._moves(model, [seed for seed in draw if seed is not None], windows.shape[1])
         if model.draws_pixels:
-            return Redraw(self, rows, windows, moves)
+            return Redraw(self, rows, paths, moves)
         if not windows.shape[1]:
             return _stillness(images)
-        warp = model.warp(stills, windows, moves).to(images.device)
+        warp = Warp(as_tensor(paths), model.warp(stills, windows, moves).fields, None, size).to(images.device)
         if len(rows) == len(draw):
             return warp
         spread = [put_rows(t.new_zeros(len(draw), *t.shape[1:]), rows, t) for t in (warp.windows, warp.fields)]
-        return Warp(spread[0], spread[1], tuple(rows))
+        return Warp(spread[0], spread[1], tuple(rows), size)
 
     def _check_draw(self, images: Tensor, draw: Draw, boxes: Tensor | None) -> None:
         if len(draw) != len(images):
             raise ValueError(f"The draw is for {len(draw)} images, not {len(images)}. Use draw(len(images)).")
         if self.region == "boxes" and boxes is None:
             raise ValueError('region="boxes" needs boxes in the sample. Add them, or use region="auto" or "full".')
-        if boxes is not None and (boxes.ndim != 3 or (len(boxes), boxes.shape[2]) != (len(images), 4)):
+        if boxes is not None and (
+            boxes.shape[:-2] not in (images.shape[:1], images.shape[:-3]) or boxes.shape[-1] != 4
+        ):
             raise ValueError(f"boxes must have the shape ({len(images)}, K, 4), not {tuple(boxes.shape)}.")
+
+    def _track(self, model: Model, clips: Tensor, boxes: Tensor | None) -> tuple[Tensor, Array, Array]:
+        """Each clip's key frame, the (B, K, 3) windows in it, and the same objects' (B, T, K, 3) in every frame."""
+        if boxes is not None:
+            boxes = (boxes if boxes.ndim == 4 else boxes[:, None].expand(-1, clips.shape[1], -1, -1)).flatten(0, 1)
+        paths = as_tensor(self._windows(model, clips.flatten(0, 1), boxes)).unflatten(0, clips.shape[:2])
+        rows, keys = torch.arange(len(clips), device=paths.device), key_frames(paths)
+        windows = paths[rows, keys]
+        if self.region == "auto" and paths.numel():
+            paths = follow_objects(paths, keys)
+        stills = in_dtype(indexable(clips)[rows.to(clips.device), keys.to(clips.device)], clips.dtype)
+        return stills, on_device(windows, model.device), on_device(paths, model.device)
 
     def _windows(self, model: Model, stills: Tensor, boxes: Tensor | None) -> Array:
         if self.region == "boxes" and boxes is not None:
@@ -156,7 +183,8 @@ class Redraw:
     def __call__(self, images: Tensor) -> Tensor:
         checks.check_images(images)
         if images.ndim == 5:
-            return torch.stack([self(frames) for frames in images.unbind(1)], 1)
+            windows = [self.windows[:, t] if self.windows.ndim == 4 else self.windows for t in range(images.shape[1])]
+            return torch.stack([replace(self, windows=w)(images[:, t]) for t, w in enumerate(windows)], 1)
         chosen = take_rows(images, self.rows)
         model: Any = self.augmenter.model(images.device)
         drawn = model.redraw(_without_alpha(chosen), self.windows, self.moves)
@@ -164,10 +192,10 @@ class Redraw:
 
 
 def _without_alpha(images: Tensor) -> Tensor:
-    return images[:, :3] if images.shape[1] == 4 else images
+    return images[..., :3, :, :] if images.shape[-3] == 4 else images
 
 
 def _stillness(images: Tensor) -> Warp:
     """The warp with no slots."""
-    windows = torch.zeros(len(images), 0, 3, dtype=torch.float32, device=images.device)
-    return Warp(windows, windows.new_zeros(len(images), 0, 2, 2, 2), ())
+    windows = torch.zeros(*images.shape[:-3], 0, 3, dtype=torch.float32, device=images.device)
+    return Warp(windows, windows.new_zeros(len(images), 0, 2, 2, 2), (), tuple(images.shape[-2:]))

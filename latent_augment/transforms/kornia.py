@@ -12,9 +12,10 @@ from latent_augment import functional
 from latent_augment.checkpoint import Weights
 from latent_augment.config import DEFAULT_STEPS
 from latent_augment.functional import Warp
-from latent_augment.transforms import checks, process
+from latent_augment.transforms import process
 from latent_augment.transforms.adapter import Adapter
 from latent_augment.transforms.augmenter import Device, Motions, Steps
+from latent_augment.warp.coordinates import refuse_shares
 
 Params = dict[str, Tensor]
 
@@ -59,13 +60,14 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
         shape = torch.tensor(batch_shape, device=process.CPU)
         return {"seeds": seeds.clamp(min=0), "batch_prob": (seeds >= 0).float(), "forward_input_shape": shape}
 
+    @torch.compiler.disable
     def forward(self, input: Tensor, params: Params | None = None, **kwargs: Any) -> Tensor:
         images = self.transform_tensor(input)
         params = self.forward_parameters(images.shape) if params is None else params
         # The warp goes into the caller's own dictionary, which is what labels and replays are given later.
-        warp = self._recorded_warp(params, images) if "warp_fields" in params else self._new_warp(images, params)
+        warp = self._recorded_warp(params) if "warp_fields" in params else self._new_warp(images, params)
         if isinstance(warp, Warp):
-            params.update(warp_windows=warp.windows, warp_fields=warp.fields)
+            params.update(warp_windows=warp.windows, warp_fields=warp.fields, warp_size=torch.tensor(warp.size))
         self._commit_state(params=params, transform_matrix=self.identity_matrix(images))
         return self.transform_output_tensor(_by_clip(images, params, warp), input.shape)
 
@@ -74,19 +76,16 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
         seeds, selected = params["seeds"][::frames].tolist(), (params["batch_prob"][::frames] > 0.5).tolist()
         draw = [seed if chosen else None for seed, chosen in zip(seeds, selected, strict=True)]
         warp = self.augmenter.warp(images.unflatten(0, (-1, frames)) if frames > 1 else images, draw)
-        if frames == 1 or not isinstance(warp, Warp):
-            return warp
-        return Warp(warp.windows.repeat_interleave(frames, 0), warp.fields.repeat_interleave(frames, 0))
+        return warp.by_frame() if frames > 1 and isinstance(warp, Warp) else warp
 
-    def _recorded_warp(self, params: Params, pictures: Tensor | None = None) -> Warp:
+    def _recorded_warp(self, params: Params) -> Warp:
         if "warp_fields" not in params:
             if self.augmenter.model().draws_pixels:
                 raise functional.unmovable_label_error(self.augmenter)
             raise ValueError("The warp depends on the image: run the image through with these params first.")
-        if pictures is not None:
-            checks.check_same_size("this input", pictures.shape[-2:], params["forward_input_shape"][-2:].tolist())
+        size = params["warp_size"].tolist()
         selected = (params["batch_prob"] > 0.5).nonzero().flatten().tolist()
-        return Warp(params["warp_windows"], params["warp_fields"], tuple(selected))
+        return Warp(params["warp_windows"], params["warp_fields"], tuple(selected), tuple(size))
 
     def compute_transformation(self, input: Tensor, params: Params, flags: dict[str, Any]) -> Tensor:
         return self.identity_matrix(input)
@@ -94,18 +93,20 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
     def apply_transform_mask(
         self, input: Tensor, params: Params, flags: dict[str, Any], transform: Any = None
     ) -> Tensor:
-        return functional.warp_masks(input, self._recorded_warp(params, input))
+        return functional.warp_masks(input, self._recorded_warp(params))
 
     def apply_transform_box(self, input: Boxes, params: Params, flags: dict[str, Any], transform: Any = None) -> Boxes:
         to_edges = 0.5 if input._inclusive or input._index_frame else 0.0
-        corners = _batched(input.data, 4) + to_edges
+        corners = _batched(input.data, 4)
+        refuse_shares(corners, self._recorded_warp(params), "boxes")  # before half a pixel is added
+        corners = corners + to_edges
         return _shifted(input, functional.warp_quadrilaterals(corners, self._recorded_warp(params)) - corners)
 
     def apply_transform_keypoint(
         self, input: Keypoints, params: Params, flags: dict[str, Any], transform: Any = None
     ) -> Keypoints:
-        points = _batched(input.data, 3) - (0.5 if input._edge_frame else 0.0)
-        return _shifted(input, functional.warp_points(points, self._recorded_warp(params)) - points)
+        points, origin = _batched(input.data, 3), 0.0 if input._edge_frame else 0.5
+        return _shifted(input, functional.warp_points(points, self._recorded_warp(params), origin=origin) - points)
 
     def compute_inverse_transformation(self, transform: Tensor) -> Tensor:
         """Every way to invert this step comes through here."""

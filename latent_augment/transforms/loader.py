@@ -1,6 +1,6 @@
 """Augmenting a DataLoader's collated batches, labels included, on the training device."""
 
-import copy
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +12,8 @@ from torchvision import tv_tensors
 from latent_augment import functional
 from latent_augment.functional import Augmenter, Redraw, Warp
 from latent_augment.transforms import checks, process
+from latent_augment.transforms.containers import leaves, parts, replaced
+from latent_augment.transforms.strays import Frame, kind_of, refuse_strays
 
 _FOLLOW = {
     "image": functional.warp_images,
@@ -62,90 +64,78 @@ class AugmentedLoader:
     def __iter__(self) -> Iterator[Any]:
         return map(self.augment, self.loader)
 
+    @torch.compiler.disable
     def augment(self, batch: Any) -> Any:
         """One batch, in the same kind of container."""
         if isinstance(batch, Tensor):
             return self.augment([batch])[0]
-        items = dict(batch) if isinstance(batch, Mapping) else dict(enumerate(batch))
-        self._check(items)
+        self._check(batch)
         if self.device is not None:
             device = process.resolve_device(self.device, process.Parent())
-            items = {key: _to_device(item, device) for key, item in items.items()}
-        images, boxes = self._first(items, "image"), self._first(items, "boxes")
-        checks.check_images(images)
+            queued = device.type == "cuda"  # Only CUDA keeps the source of an unfinished copy alive.
+            moved = {path: t.to(device, non_blocking=queued) for path, t in leaves(batch) if isinstance(t, Tensor)}
+            batch = replaced(batch, moved)
+        items = self._items(batch)
+        images, boxes = _stacked(self._first(items, "image")), self._first(items, "boxes")
         if boxes is not None and self.augmenter.region == "boxes":
             boxes = _stacked(boxes)
-            boxes = boxes[:, None] if boxes.ndim == 2 else boxes.flatten(1, -2)
+            leading = images.shape[:-3] if boxes.shape[:-1][:2] == images.shape[:-3] else boxes.shape[:1]
+            boxes = boxes.reshape(*leading, math.prod(boxes.shape[len(leading) : -1]), boxes.shape[-1])
         else:
             boxes = None
-        warp = self.augmenter.warp(_stacked(images), self.augmenter.draw(len(images)), boxes)
-        for key, role in self.roles.items():
-            if role != "label":
-                items[key] = _follow(items[key], role, warp, images.shape[-2:])
-        return _rebuilt(batch, items)
+        warp = self.augmenter.warp(images, self.augmenter.draw(len(images)), boxes)
+        moving = {key: role for key, role in self.roles.items() if role != "label"}
+        names = list(parts(batch) or ())
+        changes = {
+            (key if key in names else names[key],): _follow(items[key], role, warp) for key, role in moving.items()
+        }
+        return replaced(batch, changes)
+
+    def _items(self, batch: Any) -> dict[Any, Any]:
+        """By the keys of `roles`, which may count a named tuple's fields."""
+        items = parts(batch) or {}
+        return dict(enumerate(batch)) if isinstance(batch, tuple) and 0 in self.roles else items
 
     def _first(self, items: dict[Any, Any], role: str) -> Any:
         return next((items[key] for key in self.roles if self.roles[key] == role), None)
 
-    def _check(self, items: dict[Any, Any]) -> None:
+    def _check(self, batch: Any) -> None:
+        items = self._items(batch)
         if missing := [key for key in self.roles if key not in items]:
             raise ValueError(f"roles names the item {missing[0]!r}, but the batch has only {list(items)}.")
-        for key, item in items.items():
-            if key not in self.roles and any(tensor.ndim > 1 for tensor in _tensors(item)):
-                raise ValueError(
-                    f"The batch's item {key!r} has no role, and might be left behind while the image moves. "
-                    f'Give it one of {", ".join(_ROLES)}; a "label" stays as it is.'
-                )
-
-
-def _tensors(item: Any) -> Iterator[Tensor]:
-    if isinstance(item, Tensor):
-        yield item
-    elif isinstance(item, Mapping | list | tuple):
-        for part in item.values() if isinstance(item, Mapping) else item:
-            yield from _tensors(part)
-
-
-def _to_device(item: Any, device: torch.device) -> Any:
-    if isinstance(item, Tensor):
-        return item.to(device, non_blocking=device.type != "cpu")  # A copy to the host must be waited for.
-    if isinstance(item, Mapping | list | tuple):
-        parts = item.items() if isinstance(item, Mapping) else enumerate(item)
-        return _rebuilt(item, {key: _to_device(part, device) for key, part in parts})
-    return item
-
-
-def _rebuilt(container: Any, items: dict[Any, Any]) -> Any:
-    if hasattr(container, "update"):
-        rebuilt = copy.copy(container)
-        rebuilt.update(items)
-        return rebuilt
-    if isinstance(container, Mapping):
-        return items
-    return container._make(items.values()) if hasattr(container, "_make") else type(container)(items.values())
+        checks.check_images(images := self._first(items, "image"))
+        others = dict(leaves({key: item for key, item in items.items() if key not in self.roles}))
+        advice = f'It has no role: give it one of {", ".join(_ROLES)}, of which a "label" stays as it is.'
+        for path, value in others.items():
+            # Collation turns a list of numbers into a list of tensors, one for each of its places.
+            collated = getattr(value, "shape", None) == images.shape[:1] and isinstance(path[-1], int) and len(path) > 1
+            if getattr(value, "ndim", 0) > 1 or (collated and kind_of(path) not in ("plain", "label", "static")):
+                raise ValueError(f"The batch's item {path[0]!r} might be left behind while the image moves. {advice}")
+        refuse_strays(others, Frame(tuple(images.shape[:1]), tuple(images.shape[-2:])), advice)
 
 
 def _stacked(item: Any) -> Tensor:
     """One plain tensor. The rows that pad a ragged list are zero, which as a box holds nothing."""
-    parts = item if isinstance(item, list | tuple) else [item]
-    for part in parts:
-        if not isinstance(part, Tensor):
-            raise TypeError(f"Only tensors and lists of tensors can follow the image, not {type(part).__name__}.")
-        if isinstance(part, tv_tensors.BoundingBoxes) and part.format != tv_tensors.BoundingBoxFormat.XYXY:
-            raise ValueError(f'Boxes must be XYXY, not {part.format.name}. Add v2.ConvertBoundingBoxFormat("XYXY").')
-    plain = [part.as_subclass(Tensor) for part in parts]
-    return pad_sequence(plain, batch_first=True) if parts is item else plain[0]
+    rows = item if isinstance(item, list | tuple) else [item]
+    for row in rows:
+        if not isinstance(row, Tensor) or (rows is item and row.ndim < 2):
+            raise TypeError(
+                "Only a tensor, or a list with a tensor of two axes or more for each image, can follow the image. Let "
+                "the dataset give each label as a tensor or an array, since collation turns a list inside out."
+            )
+        if isinstance(row, tv_tensors.BoundingBoxes) and row.format != tv_tensors.BoundingBoxFormat.XYXY:
+            raise ValueError(f'Boxes must be XYXY, not {row.format.name}. Add v2.ConvertBoundingBoxFormat("XYXY").')
+    plain = [row.as_subclass(Tensor) if isinstance(row, tv_tensors.TVTensor) else row for row in rows]
+    return pad_sequence(plain, batch_first=True) if rows is item else plain[0]
 
 
-def _follow(item: Any, role: str, warp: Warp | Redraw, size: Sequence[int]) -> Any:
-    values = _stacked(item)
-    if role in ("image", "mask"):
-        for part in _tensors(item):
-            checks.check_same_size(f"a {role} of the batch", part.shape[-2:], size)
-    moved = _FOLLOW[role](values, warp)
+def _follow(item: Any, role: str, warp: Warp | Redraw) -> Any:
+    if role == "mask" and isinstance(item, list | tuple) and len({getattr(m, "shape", ())[-2:] for m in item}) > 1:
+        raise ValueError("The batch's masks differ in size. Give everything in the sample the same size first.")
+    moved = _FOLLOW[role](_stacked(item), warp)
     if isinstance(item, Tensor):
         return _wrapped(moved, item)
-    return _rebuilt(item, {row: _wrapped(moved[row, : len(part)], part) for row, part in enumerate(item)})
+    return replaced(item, {(row,): _wrapped(moved[row, : len(part)], part) for row, part in enumerate(item)})
 
 
 def _wrapped(values: Tensor, like: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """torchvision's six box formats, to and from corners."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,13 +10,15 @@ from torchvision.transforms.v2 import functional as F
 from torchvision.tv_tensors import BoundingBoxes, BoundingBoxFormat
 
 from latent_augment import functional
-from latent_augment.warp.points import like_coordinates
+from latent_augment.warp.coordinates import updated
 
 
-def upright_boxes(items: list[Any]) -> Tensor | None:
-    """(1, K, 4) xyxy boxes around all the boxes in a sample, or None if it has none."""
+def upright_boxes(items: Iterable[Any], images: Tensor) -> Tensor | None:
+    """(1, K, 4) xyxy boxes around all of a sample's boxes, or (1, T, K, 4) if they have a row for each frame."""
     found = [_corners(item) for item in items if isinstance(item, BoundingBoxes)]
     upright = [torch.cat(c.unflatten(1, (4, 2)).aminmax(dim=1), 1) if c.shape[1] == 8 else c for c in found]
+    if images.ndim == 5 and {len(boxes) for boxes in upright} == {images.shape[1]}:
+        return torch.stack(upright, 1)[None]
     return torch.cat(upright)[None] if upright else None
 
 
@@ -33,8 +36,7 @@ def move_boxes(boxes: BoundingBoxes, warp: functional.Warp | functional.Redraw) 
     if corner_format == BoundingBoxFormat.XYXY and not boxes.is_floating_point():
         moved = moved.round()  # Here, so that a width's rounding error does not add to a corner's.
     moved = F.convert_bounding_box_format(moved, corner_format, boxes.format)
-    original = boxes.as_subclass(Tensor)
-    return tv_tensors.wrap(torch.where(changed, like_coordinates(moved, original), original), like=boxes)
+    return tv_tensors.wrap(updated(boxes.as_subclass(Tensor), moved, changed), like=boxes)
 
 
 def _corner_format(boxes: BoundingBoxes) -> BoundingBoxFormat:

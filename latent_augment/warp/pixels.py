@@ -25,6 +25,11 @@ def warp_masks(masks: Tensor, warp: Warp) -> Tensor:
 def _resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
     if pictures.ndim < 3 or len(pictures) != len(warp):
         raise ValueError(f"This warp needs pictures of shape ({len(warp)}, ..., H, W), not {tuple(pictures.shape)}.")
+    if warp.size not in (None, pictures.shape[-2:]):
+        raise ValueError(
+            f"The warp is for a picture of height and width {warp.size}, so an image or mask of "
+            f"{tuple(pictures.shape[-2:])} cannot follow. Give everything in the sample the same size first."
+        )
     if not pictures.numel() or not warp.windows.numel():
         return pictures
     warp = warp.to(pictures.device)

@@ -1,69 +1,105 @@
 """How points follow a warp. The field says where output pixels come from, so a point's new place is solved for."""
 
 import functools
+from collections.abc import Callable
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from latent_augment.warp.coordinates import check_coordinates, updated
 from latent_augment.warp.field import Warp
 
 # Lengths count as in grid_sample, where a window is 2 across.
 # Newton's method can run away or go in circles over the kinks between cells. So each round has a longest step, and
 # some take half of theirs. Unlike a line search, that needs no decisions, which on a GPU would double the cost.
 _ROUNDS = [(0.35 * 0.75**number, 0.5 if number in (4, 7) else 1.0) for number in range(12)]
-_TOLERANCE = 4e-6  # A CPU stops at steps this short, usually after 3 or 4 rounds.
+_TOLERANCE = 0.015  # A CPU stops at steps of so few pixels, usually after 3 rounds.
 _PROBE = 2e-4  # The distance over which slopes are measured.
+_DENSE_SLOTS = 4  # With more, a CPU looks up the points that each window holds.
+
+_Shift = Callable[[Tensor, Tensor, float], Tensor]  # `_solve` or `_read`
 
 
-def warp_points(points: Tensor, warp: Warp) -> Tensor:
-    """Move (B, ..., 2) points (x, y), given in pixel centres. Points outside every window, and NaN, stay."""
+def warp_points(points: Tensor, warp: Warp, *, origin: float = 0.5) -> Tensor:
+    """Move (B, ..., 2) points (x, y), given in pixel centres, or in pixel edges if `origin` is 0.
+
+    Points outside every window stay, and so do missing ones: NaN, (0, 0) and (-1, -1).
+    """
     check_coordinates(points, warp, "points", 2)
-    if not points.numel():
+    if not points.numel() or not warp.windows.numel():
         return points
-    shifts = point_shifts(points.detach().reshape(len(points), -1, 2).float() + 0.5, warp)
-    return like_coordinates(points + shifts.reshape(points.shape), points)
-
-
-def check_coordinates(values: Tensor, warp: Warp, name: str, *trailing: int) -> None:
-    if values.ndim <= len(trailing) or len(values) != len(warp) or values.shape[-len(trailing) :] != trailing:
-        expected = ", ".join(map(str, (len(warp), "...", *trailing)))
-        raise ValueError(f"This warp needs {name} of shape ({expected}), not {tuple(values.shape)}.")
-
-
-def like_coordinates(values: Tensor, original: Tensor) -> Tensor:
-    """`values` in the dtype of `original`, rounded if that is an integer type."""
-    return (values if original.is_floating_point() else values.round()).to(original.dtype)
+    exact = points if points.is_floating_point() else points.float()
+    shifts = point_shifts(exact.detach().reshape(len(points), -1, 2).float() + origin, warp).view(points.shape)
+    x, y = exact.split(1, -1)
+    stays = ((x == y) & ((x == 0) | (x == -1))) | (shifts == 0)
+    return updated(points, exact + shifts, ~stays)
 
 
 def point_shifts(points: Tensor, warp: Warp) -> Tensor:
     """How far the content at each of (B, N, 2) float32 points, in pixel edges, moves: exactly 0 where it stays."""
+    return _through_slots(points, warp, range(warp.windows.shape[1])[::-1], _solve)
+
+
+def point_sources(points: Tensor, warp: Warp) -> Tensor:
+    """Where the content that ends up at each of (B, N, 2) points comes from, before mirroring."""
+    return points + _through_slots(points, warp, range(warp.windows.shape[1]), _read)
+
+
+def _through_slots(points: Tensor, warp: Warp, slots: range, shift: _Shift) -> Tensor:
     warp = warp.to(points.device)
-    corners, sides = warp.windows[:, :, None].split([2, 1], dim=-1)
-    fields, halves = warp.scaled_fields(2), sides.clamp(min=1) / 2
-    shifts = torch.zeros_like(points)
-    for slot in reversed(range(fields.shape[1])):
-        targets = (points + shifts - corners[:, slot]) / halves[:, slot] - 1
-        shifts.addcmul_(_solve(fields[:, slot], targets.nan_to_num_(2.0).clamp_(-2, 2)), halves[:, slot])
+    fields, halves = warp.scaled_fields(2), warp.windows[..., 2:].clamp(min=1) / 2
+    middles = warp.windows[..., :2] + halves
+    if points.is_cpu and len(slots) > _DENSE_SLOTS:
+        pictures = zip(points, fields, middles, halves, strict=True)
+        return torch.stack([_through_crowd(*picture, slots, shift) for picture in pictures])
+    shifts, largest = torch.zeros_like(points), halves.max().item() if points.is_cpu else 0.0
+    for slot in slots:
+        targets = ((points + shifts - middles[:, slot, None]) / halves[:, slot, None]).nan_to_num_(2.0).clamp_(-2, 2)
+        shifts.addcmul_(shift(fields[:, slot], targets, largest), halves[:, slot, None])
     return shifts
 
 
-def _solve(field: Tensor, targets: Tensor) -> Tensor:
-    """The (B, N, 2) shifts s with ``s + field(target + s) = 0``, by Newton's method."""
-    offsets, targets = _probes(field.device).repeat(*targets.shape[:2], 1, 1), targets[:, :, None]
+def _through_crowd(
+    points: Tensor, fields: Tensor, middles: Tensor, halves: Tensor, slots: range, shift: _Shift
+) -> Tensor:
+    """One picture's shifts. Sorted by x, the points that can have reached a window are one run."""
+    order = points[:, 0].argsort()
+    starts, reach = points[order].T.contiguous(), 0.0
+    shifts = torch.zeros_like(starts)
+    for slot, (x, _, half) in zip(slots, torch.cat([middles, halves], 1)[list(slots)].tolist(), strict=True):
+        first, last = starts[0].numpy().searchsorted(np.array([x - half - reach, x + half + reach], np.float32))
+        run = shifts[:, first:last]
+        targets = (starts[:, first:last] + run).sub_(middles[slot, :, None]).div_(half)
+        (inside,) = (targets.abs().amax(0) < 1).nonzero(as_tuple=True)
+        if len(inside):
+            moved = shift(fields[None, slot], targets.index_select(1, inside).T[None], half)[0].T
+            reach = max(reach, run.index_add_(1, inside, moved * half).abs().max().item())
+    return torch.empty_like(points).index_copy_(0, order, shifts.T)
+
+
+def _read(field: Tensor, targets: Tensor, _half: float) -> Tensor:
+    return F.grid_sample(field, targets[:, None], align_corners=False)[:, :, 0].mT
+
+
+def _solve(field: Tensor, targets: Tensor, half: float) -> Tensor:
+    """The (B, N, 2) shifts s with ``s + field(target + s) = 0``, by Newton's method, for windows of that half side."""
+    # The points' axis goes last, where a CPU vectorises.
+    offsets, targets = _probes(field.device).repeat(len(field), 1, 1, targets.shape[1]), targets.mT[:, :, None]
     for longest, share in _ROUNDS:
-        x, y = (offsets + F.grid_sample(field, targets + offsets, align_corners=False).permute(0, 2, 3, 1)).unbind(-1)
+        errors = F.grid_sample(field, (offsets + targets).permute(0, 2, 3, 1), align_corners=False).add_(offsets)
         # The weights that make the three probes' errors cancel, before they are scaled to sum to 1.
-        weights = torch.linalg.cross(x, y)[:, :, None]
-        step = weights[..., :2] / weights.sum(-1, keepdim=True).clamp_(min=1e-3 * _PROBE**2)
-        offsets.add_(step.clamp_(-longest / _PROBE, longest / _PROBE), alpha=share * _PROBE)
-        if step.is_cpu and step.abs().max() < _TOLERANCE / _PROBE:
+        weights = torch.linalg.cross(*errors.unbind(1), dim=1)
+        step = weights[:, :2] / weights.sum(1, keepdim=True).clamp_(min=1e-3 * _PROBE**2)
+        offsets.add_(step.clamp_(-longest / _PROBE, longest / _PROBE)[:, :, None], alpha=share * _PROBE)
+        if step.is_cpu and step.abs().max().item() * _PROBE * half < _TOLERANCE:
             break
-    return offsets[:, :, 2]
+    return offsets[:, :, 2].mT
 
 
 @functools.cache
 def _probes(device: torch.device) -> Tensor:
-    """(3, 2): a little to the right of a point, a little below it, and the point."""
+    """(2, 3, 1): a little to the right of a point, a little below it, and the point."""
     with torch.inference_mode(False):
-        return _PROBE * torch.eye(3, 2, dtype=torch.float32, device=device)
+        return _PROBE * torch.eye(2, 3, dtype=torch.float32, device=device)[..., None]

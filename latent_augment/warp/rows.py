@@ -16,7 +16,7 @@ def as_bits(values: Tensor) -> Tensor:
     return values.view(_INTEGERS[values.dtype.itemsize])
 
 
-def _indexable(values: Tensor) -> Tensor:
+def indexable(values: Tensor) -> Tensor:
     """The same bits in a dtype that torch can index, which the wide unsigned ones are not."""
     return as_bits(values) if values.dtype in (torch.uint16, torch.uint32, torch.uint64) else values
 
@@ -25,19 +25,19 @@ def take_rows(batch: Tensor, rows: Sequence[int]) -> Tensor:
     """``batch[rows]`` for ascending, distinct rows."""
     if len(rows) == len(batch):
         return batch
-    return _in_dtype(_indexable(batch)[_index(rows, batch)], batch.dtype)
+    return in_dtype(indexable(batch)[_index(rows, batch)], batch.dtype)
 
 
 def put_rows(batch: Tensor, rows: Sequence[int], values: Tensor) -> Tensor:
     """`batch` with ascending, distinct `rows` replaced by `values`. Neither is modified."""
     if len(rows) == len(batch):
         return values
-    return _in_dtype(_indexable(batch).index_copy(0, _index(rows, batch), _indexable(values)), batch.dtype)
+    return in_dtype(indexable(batch).index_copy(0, _index(rows, batch), indexable(values)), batch.dtype)
 
 
 def _index(rows: Sequence[int], batch: Tensor) -> Tensor:
     return as_tensor(on_device(np.array(rows, np.int64), batch.device))
 
 
-def _in_dtype(values: Tensor, dtype: torch.dtype) -> Tensor:
+def in_dtype(values: Tensor, dtype: torch.dtype) -> Tensor:
     return values if values.dtype == dtype else values.view(dtype)  # A view by dtype would cut the gradient.

@@ -1,12 +1,14 @@
 """Resampling in torch: the reference. Batched, differentiable in the pixels, and it never waits for a GPU."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.arrays import full_precision
 from latent_augment.warp.field import Warp
-from latent_augment.warp.rows import as_bits
+from latent_augment.warp.rows import as_bits, indexable
 
 # Output is made in bands of rows, which bounds the temporaries. A CPU likes them to fit its cache.
 _CPU_BAND_PIXELS = 2**18
@@ -17,8 +19,7 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
     """Warp (B, ..., H, W) pictures, bilinearly or by copying the nearest pixel. Beyond the edge they are mirrored."""
     batch, (height, width) = len(pictures), pictures.shape[-2:]
     planes = pictures.reshape(batch, -1, height, width)
-    source = _pixel_numbers(planes) if nearest else planes.to(_working_dtype(planes.dtype))
-    bits = as_bits(planes).flatten(2) if nearest else planes
+    source = as_bits(planes).flatten(2) if nearest else planes.to(_working_dtype(planes))
     band_rows = max(1, (_CPU_BAND_PIXELS if pictures.is_cpu else _GPU_BAND_PIXELS) // (batch * width))
     # grid_sample's own rounding would disturb the pixels that do not move, unless they are rounded to bytes.
     rounds_away = planes.dtype == torch.uint8 and max(height, width) <= 2**12
@@ -28,19 +29,21 @@ def resample(pictures: Tensor, warp: Warp, *, nearest: bool) -> Tensor:
         centres = _pixel_centres(rows, width, pictures.device)
         positions = _source_positions(warp, centres, top)
         if nearest:  # by index, so that every value survives exactly
-            index = _read(source, positions, "nearest").long().flatten(2).expand(-1, planes.shape[1], -1)
-            bands.append(bits.gather(2, index).unflatten(2, positions.shape[2:]))
+            index = _nearest_pixels(positions, height, width).expand(-1, planes.shape[1], -1)
+            bands.append(source.gather(2, index).unflatten(2, positions.shape[2:]))
             continue
         still = None if rounds_away else (positions[:, :1] == centres[0]) & (positions[:, 1:] == centres[1])
-        band = _read(source, positions, "bilinear")
-        band = band if still is None else torch.where(still, source[:, :, rows], band)
-        bands.append(_in_dtype(band, planes.dtype))
+        band = _read(source, positions)
+        band = indexable(_in_dtype(band, planes.dtype))
+        bands.append(band if still is None else torch.where(still, indexable(planes)[:, :, rows], band))
     output = (bands[0] if len(bands) == 1 else torch.cat(bands, 2)).reshape(pictures.shape)
     return output if output.dtype == pictures.dtype else output.view(pictures.dtype)
 
 
-def _working_dtype(dtype: torch.dtype) -> torch.dtype:
-    return torch.float32 if dtype.itemsize <= 2 or dtype == torch.float32 else torch.float64
+def _working_dtype(planes: Tensor) -> torch.dtype:
+    """One that holds every value exactly, where the device is known to have float64. Apple's GPUs do not."""
+    wide = planes.dtype.itemsize > 2 and planes.dtype != torch.float32
+    return torch.float64 if wide and (planes.is_cpu or planes.is_cuda) else torch.float32
 
 
 def _in_dtype(values: Tensor, dtype: torch.dtype) -> Tensor:
@@ -71,18 +74,21 @@ def _source_positions(warp: Warp, centres: tuple[Tensor, Tensor], top: int) -> T
         positions = down.mT @ (fields[:, 0] @ across)
     # With many objects in one picture, each slot need only visit the pixels that can have reached its window.
     crowded = positions.is_cpu and len(warp) == 1 and fields.shape[1] > 1
-    reaches = fields[0].abs().amax((1, 2, 3)).ceil().cumsum(0).int().tolist() if crowded else []
+    reach = positions.abs().max().item() if crowded else 0.0
     for axis in (0, 1):
         positions[:, axis].add_(centres[axis])
 
     for slot in range(1, fields.shape[1]):
-        part = positions
+        rows = columns = slice(None)
         if crowded:
-            (x, y, side), reach = map(int, warp.windows[0, slot].tolist()), reaches[slot - 1]
-            part = positions[..., _padded_span(y - top, side, reach), _padded_span(x, side, reach)]
-        if part.numel():
+            x, y, side = map(int, warp.windows[0, slot].tolist())
+            rows, columns = (_padded_span(start, side, math.ceil(reach)) for start in (y - top, x))
+        if (part := positions[..., rows, columns]).numel():
             grid = torch.addcmul(biases[:, slot], part, scales[:, slot]).permute(0, 2, 3, 1)
             part += F.grid_sample(fields[:, slot], grid, align_corners=False)
+            if crowded:
+                moved = part[0, 0] - centres[0][columns], part[0, 1] - centres[1][rows]
+                reach = max(reach, *(shift.abs_().max().item() for shift in moved))
     return positions
 
 
@@ -96,16 +102,17 @@ def _padded_span(start: int, length: int, padding: int) -> slice:
     return slice(max(0, start - padding), max(0, start + length + padding))
 
 
-def _pixel_numbers(planes: Tensor) -> Tensor:
-    """(B, 1, H, W): each pixel's place in its flattened plane, as a float that holds it exactly."""
-    batch, _, height, width = planes.shape
-    dtype = torch.float32 if height * width <= 2**24 else torch.float64
-    return torch.arange(height * width, dtype=dtype, device=planes.device).view(height, width).expand(batch, 1, -1, -1)
+def _nearest_pixels(positions: Tensor, height: int, width: int) -> Tensor:
+    """(B, 1, rows * W): the place in a flattened plane of the pixel under each mirrored position. Uses them up."""
+    for axis, side in enumerate((width, height)):
+        positions[:, axis].remainder_(2 * side).sub_(side).abs_().neg_().add_(side).clamp_(max=side - 1)
+    x, y = positions.long().flatten(2).split(1, 1)
+    return x.add(y, alpha=width)
 
 
-def _read(source: Tensor, positions: Tensor, mode: str) -> Tensor:
+def _read(source: Tensor, positions: Tensor) -> Tensor:
     """Uses up `positions`."""
     grid = positions.to(source.dtype)
     for axis in (0, 1):
         grid[:, axis].mul_(2 / source.shape[-1 - axis])
-    return F.grid_sample(source, grid.sub_(1).permute(0, 2, 3, 1), mode, "reflection", align_corners=False)
+    return F.grid_sample(source, grid.sub_(1).permute(0, 2, 3, 1), padding_mode="reflection", align_corners=False)

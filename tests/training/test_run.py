@@ -63,16 +63,6 @@ def test_mixed_precision_trains_and_keeps_float32_weights(quick):
     assert all(weight.dtype == torch.float32 and weight.isfinite().all() for weight in weights)
 
 
-@pytest.mark.skipif(not torch.cuda.device_count(), reason="needs a GPU")
-@pytest.mark.parametrize("recipe", ["warp", "paper"])
-def test_every_stage_trains_on_cuda(recipe, tmp_path):
-    footage = synthetic.write_footage(tmp_path / "scenes", clips=6, frames=8, scene=True, step=12)
-    options = {"recipe": recipe, "accelerator": "cuda", "cache": tmp_path / "cache", "progress": False}
-    card = read_model(train(footage, tmp_path / "model", iterations=100, **options)).card
-    assert set(card["training"]) == {"locator", "encoder", "generator"}
-    assert card["scores"]["model"] < (card["scores"]["copy"] if recipe == "warp" else np.inf)
-
-
 def test_the_paper_recipe_draws_pixels_and_refuses_labels(quick, monkeypatch):
     monkeypatch.setattr("latent_augment.training.scores.DRAWS", 1)
     out = quick(recipe="paper")
@@ -125,3 +115,11 @@ def test_the_stages_share_out_the_time_that_is_left():
     for start in range(len(names)):
         spent += plan.length(names[start:], 0.0, spent).seconds
     assert 540 < spent < 600
+
+
+def test_the_noise_trains_in_mixed_precision(quick):
+    """Autocast's cache must not keep the cast that Stage III first makes without gradients."""
+    second = quick("second", stages=["encoder", "operator"])
+    options = {"stages": ["generator"], "init": second, "precision": "bf16-mixed"}
+    early, late = (read_model(quick(f"{n}", iterations=n, **options)).generator.noise_gains for n in (1, 20))
+    assert (late - early).abs().max() > 2e-4

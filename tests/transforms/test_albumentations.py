@@ -9,9 +9,11 @@ import sys
 import albumentations as A
 import numpy as np
 import pytest
+import torch
 from transforms.hosts import compose, portrait
 
 import latent_augment
+from latent_augment.functional import Augmenter, Warp
 from latent_augment.transforms import albumentations
 
 
@@ -88,3 +90,34 @@ print(loaded.p, loaded.steps, loaded.region)
 """
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout.strip() == "0.7 (1.0, 2.0) full", result.stderr
+
+
+@pytest.mark.parametrize("layout", ["xyas", "xysa"])
+def test_a_keypoints_angle_and_scale_follow_as_they_do_in_an_affine_map(layout, monkeypatch):
+    image, order = portrait(), [0, 1, 2, 3] if layout == "xyas" else [0, 1, 3, 2]
+    points = np.float32([[50, 55, 40, 10], [60, 62, 300, 4]])[:, order]
+
+    def run(transform):
+        return A.Compose([transform], keypoint_params=A.KeypointParams(layout))(image=image, keypoints=points)
+
+    expected = run(A.Affine(scale=(1.2, 1.2), rotate=(15, 15), p=1))["keypoints"]
+    cos, sin = np.cos(np.radians(15)) / 1.2, np.sin(np.radians(15)) / 1.2
+    field = np.tensordot([[cos - 1, -sin], [sin, cos - 1]], (np.indices((32, 32))[::-1] + 0.5) / 32 - 0.5, 1)
+    warp = Warp(torch.tensor([[[-44.0, -40, 200]]]), torch.tensor(field).float()[None, None])
+    monkeypatch.setattr(Augmenter, "warp", lambda *_: warp)
+    np.testing.assert_allclose(run(albumentations.LatentLinearAugment(p=1))["keypoints"], expected, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [{"boxes": [[30, 30, 80, 80]]}, {"depth": np.ones((120, 112))}, {"target": {"landmarks": np.ones((5, 2))}}],
+)
+def test_a_label_under_a_key_that_is_no_target_is_refused(transform, extra):
+    with pytest.raises(TypeError, match=r"left behind.*additional_targets"):
+        A.Compose([transform])(image=portrait(), **extra)
+
+
+def test_label_fields_and_other_plain_items_pass(transform):
+    pipeline = A.Compose([transform], bbox_params=A.BboxParams("pascal_voc", label_fields=["kinds"]))
+    out = pipeline(image=portrait(), bboxes=np.float32([[30, 30, 80, 80]] * 4), kinds=[20, 30, 60, 70], age=31)
+    assert (list(out["kinds"]), out["age"]) == ([20, 30, 60, 70], 31)

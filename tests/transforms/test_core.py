@@ -1,14 +1,16 @@
 import json
 import warnings
 
+import kornia.augmentation as K
 import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
 from transforms.hosts import portrait_tensor
 
-from latent_augment import AugmentedLoader
+from latent_augment import AugmentedLoader, LatentLinearAugment
 from latent_augment.functional import Augmenter, NoObjectWarning, warp_images, warp_points
+from latent_augment.transforms import kornia
 from latent_augment.transforms.census import SAMPLE_SIZE
 
 
@@ -82,7 +84,7 @@ def test_the_loader_augments_dictionaries_and_ragged_labels():
 def test_the_loader_stands_in_for_the_one_it_wraps_and_refuses_unnamed_labels():
     loader = AugmentedLoader(DataLoader([(portrait_tensor(), torch.zeros(5, 2))] * 4, 2), ["image"])
     assert (len(loader), len(loader.dataset)) == (2, 4)
-    with pytest.raises(ValueError, match="item 1 has no role"):
+    with pytest.raises(ValueError, match=r"item 1 .* has no role"):
         next(iter(loader))
 
 
@@ -91,3 +93,33 @@ def test_a_batch_on_an_accelerator_is_never_read_by_the_host():
     torch.manual_seed(0)
     (out,) = AugmentedLoader([batch], ["image", "mask", "keypoints"], "meta", p=0.5)
     assert [(t.shape, t.dtype, t.is_meta) for t in out] == [(t.shape, t.dtype, True) for t in batch]
+
+
+def through_functional(images, augmenter=Augmenter(p=1)):  # noqa: B008
+    return warp_images(images, augmenter.warp(images, augmenter.draw(len(images))))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        LatentLinearAugment(p=1),
+        K.AugmentationSequential(kornia.LatentLinearAugment(p=1)),
+        AugmentedLoader([], ["image"], p=1).augment,
+        through_functional,
+    ],
+    ids=["torchvision", "kornia", "loader", "functional"],
+)
+def test_a_compiled_module_may_hold_the_transform(step):
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.step = step
+
+        def forward(self, images):
+            return 2 * self.step(images / 2)
+
+    images, results = portrait_tensor()[None] / 255, []
+    for net in (Net(), torch.compile(Net(), backend="eager")):
+        torch.manual_seed(0)
+        results.append(net(images))
+    assert torch.equal(*results) and not torch.equal(results[0], images)

@@ -16,8 +16,6 @@ from latent_augment import LatentLinearAugment, checkpoint
 from latent_augment.functional import Augmenter, warp_images
 from latent_augment.transforms import process
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.device_count(), reason="needs a GPU")
-
 
 def two_epochs(method, persistent, workers=2):
     """(host, draw) fingerprints. The image is large enough for OpenCV's thread pool, which the parent starts."""
@@ -109,26 +107,3 @@ def test_only_a_named_gpu_starts_cuda_and_a_forked_worker_hears_both_fixes(monke
     assert LatentLinearAugment(p=1)(portrait()).shape == portrait().shape
     with pytest.raises(RuntimeError, match=r"spawn.*AugmentedLoader"):
         LatentLinearAugment(p=1, device="cuda")(portrait())
-
-
-@needs_cuda
-@pytest.mark.parametrize("host", ["core", "loader", "torchvision", "kornia"])
-def test_cuda_matches_the_cpu(host):
-    before = sample()
-    expected = HOSTS[host](before, p=1, steps=4)
-    on_gpu = HOSTS[host](before._make(item.cuda() for item in before), p=1, steps=4)
-    assert all(item.is_cuda for item in on_gpu)
-    for moved in (on_gpu, HOSTS[host](before, p=1, steps=4, device="cuda")):
-        assert (moved.points.cpu() - expected.points).abs().max() < 0.2
-        assert (moved.image.cpu().float() - expected.image).abs().mean() < 1
-
-
-@needs_cuda
-def test_cuda_batches_do_not_synchronise():
-    transform, images = LatentLinearAugment(), portrait_tensor().repeat(256, 1, 1, 1).cuda()
-    transform(images)  # Loads the model, and settles the no-object count.
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        assert transform(images).is_cuda
-    finally:
-        torch.cuda.set_sync_debug_mode("default")

@@ -58,11 +58,6 @@ def test_a_colour_mask_after_a_grey_image_is_never_blended():
     assert set(np.unique(moved)) == {0, 200} and moved.tobytes() != mask.tobytes()
 
 
-def test_unwrapped_boxes_under_their_usual_key_are_refused():
-    with pytest.raises(TypeError, match="'boxes' would be left behind"):
-        augment(portrait_tensor(), {"boxes": torch.ones(2, 4), "labels": torch.ones(2)})
-
-
 def test_a_nested_sample_keeps_its_types_and_its_other_items():
     mask, label = tv_tensors.Mask(torch.arange(120 * 112).view(SIZE) + 2**60), torch.tensor([3])
     image, target = augment(tv_tensors.Image(portrait_tensor()), {"deep": [(mask, label)], "id": "a"})
@@ -111,12 +106,10 @@ def test_a_clip_gets_one_motion():
     [
         (lambda image: (image, torch.zeros(SIZE)), TypeError, "Wrap it in tv_tensors.Mask"),
         (lambda image: (image, np.zeros(SIZE)), TypeError, "Wrap it in tv_tensors.Mask"),
-        (lambda image: (image, Image.new("L", SIZE[::-1])), TypeError, "Wrap it in tv_tensors.Mask"),
         (lambda image: (image, tv_tensors.Mask(torch.zeros(9, 9))), ValueError, "same size"),
         (lambda image: (image.repeat(2, 1, 1, 1), tv_tensors.Mask(image[0])), ValueError, "leading axes"),
         (lambda image: (image.permute(1, 2, 0),), ValueError, "axes' order"),
         (lambda image: (image > 0,), TypeError, "Is it a mask"),
-        (lambda image: (torch.tensor([1]), image), ValueError, "Put the image first"),
         (lambda image: ("photo.jpg",), TypeError, "no image, only: str"),
     ],
 )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from latent_augment.warp import (
     Warp,
     opencv,
+    points,
     sampling,
     warp_boxes,
     warp_images,
@@ -165,3 +168,74 @@ def test_the_batched_path_never_reads_from_the_device():
         (warp_rotated_boxes, (4, 5, 4, 2)),
     ]:
         assert follow(torch.empty(shape, device="meta"), warp).shape == shape
+
+
+def test_missing_points_stay_and_their_neighbours_move():
+    points = torch.tensor([[[0.0, 0], [-1, -1], [0, 1], [1, 1], [-1, 0]]])
+    moved = warp_points(points, random_warp([[[-50, -50, 100]]]))
+    assert (moved != points).any(-1).tolist() == [[False, False, True, True, True]]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "uint32", "int64"])
+def test_integer_labels_never_wrap_around(dtype):
+    dtype, warp = getattr(torch, dtype), random_warp([[[-100, -100, 200], [27, 27, 200], [155, 155, 200]]])
+    limits = max(torch.iinfo(dtype).min, -999), min(torch.iinfo(dtype).max, 999)
+    corners = torch.cartesian_prod(*[torch.tensor([1.0, 2, 126, 127, 254, 255]).clamp(*limits)] * 2)[None]
+    for follow, labels in ((warp_points, corners), (warp_boxes, torch.cat([corners - 1, corners], -1))):
+        expected = follow(labels, warp).round().clamp(*limits)
+        assert torch.equal(follow(labels.to(dtype), warp).float(), expected)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_box_holds_what_is_mirrored_into_its_mask(seed):
+    warp = replace(random_warp([[[-90, -70, 200], [40, 50, 160]]], seed, knots=4), size=(120, 112))
+    boxes = torch.tensor([[0, 20, 40, 60], [3, 2, 30, 30], [2, 40, 5, 50], [70, 90, 112, 118], [50, 0, 60, 120]])
+    masks = torch.zeros(1, len(boxes), 120, 112, dtype=torch.bool)
+    for mask, (x1, y1, x2, y2) in zip(masks[0], boxes, strict=True):
+        mask[y1:y2, x1:x2] = True
+    for mask, box in zip(warp_masks(masks, warp)[0], warp_boxes(boxes[None].float(), warp)[0], strict=True):
+        if len(held := mask.nonzero().flip(1) + 0.5):
+            assert (held.amin(0) > box[:2] - 0.6).all() and (held.amax(0) < box[2:] + 0.6).all()
+
+
+def test_a_box_at_the_border_does_not_grow_where_nothing_is_mirrored():
+    warp, box = random_warp([[[20, 20, 80]]]), torch.tensor([[[0.0, 30, 60, 120]]])
+    assert torch.equal(warp_boxes(box, replace(warp, size=(120, 112))), warp_boxes(box, warp))
+
+
+def crowd(count):
+    """Windows of 40 px that overlap their neighbours, in rows of ten."""
+    return random_warp([[[30 * (n % 10), 30 * (n // 10), 40] for n in range(count)]], cells=8, knots=3)
+
+
+def test_points_and_pixels_follow_a_crowd_of_windows():
+    warp, grid = crowd(30), coordinates(100, 310)
+    targets = grid.flatten(2).mT.double()
+    assert (warp_images(grid, warp).flatten(2).mT - sources(targets, warp).clamp(min=0)).abs().max() < 0.6
+    assert (warp_points(sources(targets, warp)[:, 1:], warp) - targets[:, 1:]).abs().max() < 0.05
+
+
+def test_the_work_for_boxes_grows_with_the_windows_that_each_touches(monkeypatch):
+    solved, solve = [], points._solve
+    monkeypatch.setattr(points, "_solve", lambda *given: solved.append(given[1].shape[1]) or solve(*given))
+
+    def work(count):
+        solved.clear()
+        warp = crowd(count)
+        warp_boxes(torch.cat([warp.windows[..., :2] + 5, warp.windows[..., :2] + 35], -1), warp)
+        return sum(solved)
+
+    assert work(160) < 4.5 * work(40)
+
+
+@pytest.mark.parametrize(
+    ("follow", "values"), [(warp_boxes, [[0.2, 0.2, 0.8, 1]]), (warp_points, [[-0.5, 0], [0.4, 0]])]
+)
+def test_shares_of_the_picture_are_not_taken_for_pixels(follow, values):
+    with pytest.raises(ValueError, match="in pixels"):
+        follow(torch.tensor([values]), replace(random_warp([[[0, 0, 50]]]), size=(50, 50)))
+
+
+def test_a_sliver_in_the_corner_pixel_is_no_share():
+    sliver = torch.tensor([[[0, 0, 0.4, 0.7]]])
+    assert torch.equal(warp_boxes(sliver, replace(random_warp([[[9, 9, 40]]]), size=(50, 50))), sliver)
