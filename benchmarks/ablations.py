@@ -13,11 +13,13 @@ from unittest import mock
 import torch
 from faces import embed, motion, move, read_photos
 
-from latent_augment.checkpoint import read_model, save_model
-from latent_augment.model import Model
-from latent_augment.training import evaluate, plan, train
-from latent_augment.training.encoder import EncoderStage
-from latent_augment.training.generator import GeneratorStage
+from latent_augment.evaluation.scores import evaluate
+from latent_augment.model.base import Model
+from latent_augment.model.file import save_model
+from latent_augment.model.loading import read_model
+from latent_augment.training import plan, train
+from latent_augment.training.stages.encoder import EncoderStage
+from latent_augment.training.stages.generator import GeneratorStage
 
 
 def main() -> None:
@@ -64,7 +66,7 @@ def main() -> None:
         "no Stage III adversary": edited(unjudged, "unjudged"),
         "no Stage III": edited(second, "second"),
         "no noise input": edited(whole, "no-noise", lambda model: model.generator.noise_gains.data.zero_()),
-        "no residual": edited(whole, "no-residual", lambda model: model.operators.residuals.fill(0)),
+        "no residual": edited(whole, "no-residual", lambda model: model.operators.residuals.zero_()),
     }
 
     images, points = (part[:60] for part in read_photos(options.photos))

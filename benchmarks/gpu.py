@@ -28,7 +28,7 @@ def train_for_a_minute(device: str) -> bool:
     sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
     from synthetic import write_footage
 
-    from latent_augment.checkpoint import read_model
+    from latent_augment.model.loading import read_model
 
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)

@@ -29,8 +29,8 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from latent_augment import AugmentedLoader
-from latent_augment.apply import apply_to_folder
 from latent_augment.functional import Augmenter
+from latent_augment.transforms.folder import apply_to_folder
 from latent_augment.transforms.torchvision import LatentLinearAugment
 
 OURS: dict[str, Any] = {"p": 1, "steps": 2}

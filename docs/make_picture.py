@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from latent_augment.checkpoint import load_model
 from latent_augment.evaluation.preview import PORTRAIT, TILE, motion_strip
+from latent_augment.model.loading import load_model
 
 MOTIONS = ["turn-left", "turn-right", "nod-up", "nod-down", "tilt-left", "smile", "talk"]
 

@@ -5,13 +5,13 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latent_augment.transforms.either_host import LatentLinearAugment
     from latent_augment.transforms.loader import AugmentedLoader
+    from latent_augment.transforms.two_hosts import LatentLinearAugment
 
 __all__ = ["AugmentedLoader", "LatentLinearAugment"]
 
 # Imported at first use, so that the command line can start without torch.
-_MODULES = {"AugmentedLoader": "transforms.loader", "LatentLinearAugment": "transforms.either_host"}
+_MODULES = {"AugmentedLoader": "transforms.loader", "LatentLinearAugment": "transforms.two_hosts"}
 
 
 def __getattr__(name: str) -> Any:

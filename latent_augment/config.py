@@ -1,45 +1,35 @@
-"""What a model file says about its architecture, and the constants that every part agrees on."""
+"""What a model file says about itself. The defaults are those of a new model."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
-DEFAULT_STEPS = (0.5, 5.0)
 MAX_STEPS = 64.0
-
-# One step displaces the object by this much (RMS, as a share of its size).
-STEP_DISPLACEMENT = 0.024
-
-VIEW_SIZE = 64  # pixels across the view of an object that the nets see
-FIELD_SIZE = 32  # cells across a displacement field
-GENERATOR_NOISE = 4  # numbers in Stage III's noise input
+PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")  # of training, by Lightning's names
 
 Recipe = Literal["warp", "paper"]
-LATENTS: dict[Recipe, int] = {"warp": 16, "paper": 1024}
-
-
-class Widths(NamedTuple):
-    """Channels in the layers of the locator, and of the default recipe's encoder and generator."""
-
-    stem: int  # 32 x 32
-    fine: int  # 16 x 16
-    coarse: int  # 8 x 8
-    top: int  # 4 x 4
-    summary: int  # of the whole view
-    layout: int  # 8 x 8, drawn from the summary
-    locator: int  # 8 x 8
-
-
-WIDTHS = {"narrow": Widths(8, 24, 32, 32, 64, 8, 32), "wide": Widths(16, 32, 48, 64, 128, 16, 40)}
 
 
 @dataclass(frozen=True)
 class ModelConfig:
     recipe: Recipe = "warp"
-    latents: int = LATENTS["warp"]
-    has_locator: bool = True  # without one, the object is the whole picture
-    widths: str = "narrow"  # a key of WIDTHS
+    heads: tuple[str, ...] = ("locator", "motion")  # without a locator, the object is the whole picture
+    latents: int = 16
+    noise: int = 4  # numbers in Stage III's noise input
+    channels: tuple[int, ...] = (8, 24, 32, 32, 64, 8)  # at 1/2, 1/4, 1/8 and 1/16 of the view; summary; layout
+    view_size: int = 64  # pixels across the view of an object, a multiple of 32
+    field_size: int = 32  # cells across a displacement field, a multiple of a quarter of the view
+    context: float = 2.0  # the side of the window that moves, in object sizes
+    default_steps: tuple[float, float] = (0.5, 5.0)
+    locator_channels: tuple[int, ...] = (8, 24, 32)  # at 1/2, 1/4 and 1/8 of its view
+    locator_views: tuple[int, int] = (64, 192)  # pixels across its glance and its closer search
 
     @property
-    def context(self) -> float:
-        """The side of the window that moves, in object sizes."""
-        return 2.0 if self.has_locator and self.recipe == "warp" else 1.25
+    def has_locator(self) -> bool:
+        return "locator" in self.heads
+
+    def with_locator(self, wanted: bool) -> Self:
+        heads = ("locator",) * wanted + tuple(head for head in self.heads if head != "locator")
+        return replace(self, heads=heads, context=2.0 if wanted and self.recipe == "warp" else 1.25)
+
+
+RECIPES = {"warp": ModelConfig(), "paper": ModelConfig("paper", latents=1024, channels=(16, 32, 64, 96), context=1.25)}

@@ -15,3 +15,7 @@ class FootageError(LatentAugmentError, ValueError):
 
 class TrainingError(LatentAugmentError, RuntimeError):
     """A run cannot start or go on."""
+
+
+class MotionError(LatentAugmentError, ValueError):
+    """A motion's name is unknown or cannot be used."""

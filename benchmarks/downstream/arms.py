@@ -8,7 +8,7 @@ from torch import Tensor
 from torchvision.transforms import v2
 
 from latent_augment import functional
-from latent_augment.stages.field import cell_centres, fade, without_folds
+from latent_augment.geometry.fields import cell_centres, fade, without_folds
 
 SHARE = 0.75  # of the pool that an elastic warp or ours changes
 GRID, MARGIN = 32, 1.25

@@ -1,1 +1,1 @@
-"""Ways to look at a model: preview sheets, a summary and the training report."""
+"""Ways to judge a model: scores, preview sheets, a summary and the training report."""

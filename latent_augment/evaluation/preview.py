@@ -2,30 +2,29 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from latent_augment.arrays import CPU
-from latent_augment.checkpoint import Weights, load_model
+from latent_augment.augment.draw import Moves
 from latent_augment.errors import FootageError, LatentAugmentError
+from latent_augment.files.pictures import read_picture, to_rgb
 from latent_augment.functional import warp_images
-from latent_augment.model import Model, Moves
-from latent_augment.pictures import read_picture, to_rgb
+from latent_augment.geometry.devices import CPU
+from latent_augment.model.base import Model
+from latent_augment.model.loading import Weights, load_model
 
 PORTRAIT = Path(__file__).parents[1] / "assets" / "astronaut.jpg"
 STEPS = (0.0, 1.0, 2.0, 4.0, 8.0)
 TILE = 192
 CAPTION = 22  # pixels of text above each tile
 SURROUNDINGS = 2.2  # object sizes across a tile
-GIF_FRAMES = 8
-GIF_COLUMNS = 5
+GIF_FRAMES, GIF_COLUMNS = 8, 5
 
 
-def motion_strip(
-    model: Model, picture: np.ndarray, box: np.ndarray, motion: str, steps: Sequence[float]
-) -> list[Image.Image]:
+def motion_strip(model: Model, picture: np.ndarray, box: np.ndarray, motion: str, steps: Sequence) -> list[Image.Image]:
     """Tiles of the object in an RGB picture's xyxy box, moved by each number of steps, without noise."""
     reach = SURROUNDINGS / 2 * max(box[2:] - box[:2])
     centre = (box[:2] + box[2:]) / 2
@@ -36,28 +35,13 @@ def motion_strip(
     crop = Image.fromarray(picture[top:bottom, left:right]).resize(size, Image.Resampling.LANCZOS)
     count = len(steps)
     images = torch.from_numpy(np.array(crop)).permute(2, 0, 1).repeat(count, 1, 1, 1)
-    windows = model.windows_around(np.array([[(box - [left, top, left, top]) * scale]] * count, np.float32))
-    moves = Moves(
-        np.full((count, 1), model.motions.index(motion)),
-        np.array(steps, float)[:, None],
-        np.zeros((count, 1, model.noise_size), np.float32),
-    )
-    if model.draws_pixels:
-        moved = model.redraw(images, windows, moves)
-    else:
-        moved = warp_images(images, model.warp(images, windows, moves))
+    windows = model.windows(images, torch.tensor((box - [left, top, left, top]) * scale).expand(count, 1, 4))
+    number, noise = np.full((count, 1), model.motion_numbers([motion])), np.zeros((count, 1, model.noise_size), "f")
+    moved = warp_images(images, model.edit(images, windows, Moves(number, np.array(steps)[:, None], noise).to(CPU)))
     return [Image.fromarray(tile.permute(1, 2, 0).numpy()) if k else crop for k, tile in zip(steps, moved, strict=True)]
 
 
-def write_preview(
-    images: Sequence[Path],
-    out: Path,
-    *,
-    weights: Weights = "faces",
-    steps: Sequence[float] = STEPS,
-    motions: Sequence[str] = (),
-    region: str = "auto",
-) -> None:
+def write_preview(images: Sequence[Path], out: Path, weights: Weights, steps: Any, motions: Any, region: str) -> None:
     """A row for each picture and motion and a column for each step; or, to a .gif, each motion there and back."""
     if out.suffix.lower() not in (".gif", ".jpeg", ".jpg", ".png", ".webp"):
         raise LatentAugmentError(f"Cannot write a preview to {out}. End the name in .png, .jpg, .webp or .gif.")
@@ -65,7 +49,7 @@ def write_preview(
     if out.exists() and any(out.samefile(path) for path in paths):
         raise LatentAugmentError(f"{out} is one of the pictures to preview. Choose another --out.")
     model = load_model(weights, CPU)
-    check_motions(model, motions)
+    model.motion_numbers(motions)
     animated = out.suffix.lower() == ".gif"
     if animated:
         steps = np.linspace(0, max(steps), GIF_FRAMES).tolist()
@@ -83,11 +67,6 @@ def write_preview(
         _grid(cells, len(steps)).save(out)
 
 
-def check_motions(model: Model, names: Sequence[str]) -> None:
-    if unknown := [name for name in names if name not in model.motions]:
-        raise LatentAugmentError(f"There is no motion {unknown[0]!r}. Choose from {', '.join(model.motions)}.")
-
-
 def _sample(model: Model, path: Path, region: str) -> tuple[np.ndarray, np.ndarray]:
     try:
         picture = to_rgb(read_picture(path))
@@ -95,11 +74,10 @@ def _sample(model: Model, path: Path, region: str) -> tuple[np.ndarray, np.ndarr
         raise FootageError(f"{path}: {error}.") from None
     if region == "full":
         return picture, np.array([0, 0, picture.shape[1], picture.shape[0]], float)
-    boxes = model.locate(torch.from_numpy(picture).permute(2, 0, 1)[None])[0].numpy()
+    boxes = model.locate_in_array(picture)
     if not boxes.any():
-        raise LatentAugmentError(
-            f"The model finds no object in {path.name}. Give a picture of its class, or --region full for a tight crop."
-        )
+        hint = "Give a picture of its class, or --region full for a tight crop."
+        raise LatentAugmentError(f"The model finds no object in {path.name}. {hint}")
     return picture, boxes[0]
 
 

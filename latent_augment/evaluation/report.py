@@ -2,64 +2,41 @@
 
 import base64
 import io
+from collections.abc import Callable
 from pathlib import Path
 
 import jinja2
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image
 
 from latent_augment.evaluation.preview import STEPS, motion_strip
 from latent_augment.evaluation.summary import CONTENDERS, SCORE_MEANING, describe_model, verdict
-from latent_augment.model import Model
+from latent_augment.model.base import Model
 
 Curves = dict[str, list[tuple[int, float]]]
+Sample = tuple[np.ndarray, np.ndarray]
 
 
-def write_report(
-    path: Path,
-    model: Model,
-    *,
-    losses: dict[str, Curves],
-    samples: list[tuple[np.ndarray, np.ndarray]],
-    skipped: list[tuple[str, str]],
-) -> None:
+def write_report(path: Path, model: Model, *, losses: dict[str, Curves], samples: list[Sample], skipped: list) -> None:
     """`losses` is by stage and name, as (iteration, value); `samples` are RGB frames with an xyxy box each."""
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(source)
     scores = model.card.get("scores")
     strips = {
-        motion: [[_tile(tile) for tile in motion_strip(model, *sample, motion, STEPS)] for sample in samples]
+        motion: [[_data_url("jpeg", tile.save) for tile in motion_strip(model, *s, motion, STEPS)] for s in samples]
         for motion in model.motions
     }
-    html = page.render(
-        title=path.name.removesuffix(".html").removesuffix(".report"),
-        scores=scores,
-        verdict=verdict(scores),
-        contenders=CONTENDERS,
-        score_meaning=SCORE_MEANING,
-        steps=STEPS,
-        strips=strips,
-        curves={stage: _loss_plot(stage, curves) for stage, curves in losses.items() if curves},
-        spectra=_spectrum_plot(model),
-        skipped=skipped,
-        summary=describe_model(model),
-    )
+    curves = {stage: _loss_plot(stage, curves) for stage, curves in losses.items() if curves}
+    pictures = {"steps": STEPS, "strips": strips, "curves": curves, "spectra": _spectrum_plot(model)}
+    words = {"verdict": verdict(scores), "contenders": CONTENDERS, "score_meaning": SCORE_MEANING}
+    title = path.name.removesuffix(".html").removesuffix(".report")
+    html = page.render(pictures | words, title=title, scores=scores, skipped=skipped, summary=describe_model(model))
     path.write_text(html, encoding="utf-8", errors="replace")
 
 
-def _data_url(kind: str, content: io.BytesIO) -> str:
+def _data_url(kind: str, save: Callable[..., None]) -> str:
+    save(content := io.BytesIO(), format=kind)
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
-
-
-def _tile(tile: Image.Image) -> str:
-    tile.save(content := io.BytesIO(), "jpeg", quality=85)
-    return _data_url("jpeg", content)
-
-
-def _plot(figure: Figure) -> str:
-    figure.savefig(content := io.BytesIO(), format="png", dpi=100)
-    return _data_url("png", content)
 
 
 def _loss_plot(stage: str, curves: Curves) -> str:
@@ -70,7 +47,7 @@ def _loss_plot(stage: str, curves: Curves) -> str:
     axes.set(title=stage, xlabel="iteration", ylabel="loss")
     axes.set_yscale("symlog", linthresh=1e-3)
     axes.legend(fontsize="small")
-    return _plot(figure)
+    return _data_url("png", figure.savefig)
 
 
 def _spectrum_plot(model: Model) -> str:
@@ -78,8 +55,8 @@ def _spectrum_plot(model: Model) -> str:
     axes = figure.subplots()
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 361))
     axes.plot(circle.real, circle.imag, color="0.7", linewidth=1)
-    for n, (name, values) in enumerate(zip(model.motions, model.operators.spectrum(), strict=True)):
+    for n, (name, values) in enumerate(zip(model.motions, model.operators.spectrum.numpy(), strict=True)):
         axes.scatter(values.real, values.imag, s=16, marker="ox+"[n // 10 % 3], label=name.replace("$", r"\$"))
     axes.set(xlabel="real part", ylabel="imaginary part", aspect="equal")
     figure.legend(loc="outside right upper", fontsize="small")
-    return _plot(figure)
+    return _data_url("png", figure.savefig)

@@ -4,9 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from latent_augment.model import Model
+from latent_augment.model.base import Model
 
 CONTENDERS = {"copy": "Copying the frame", "random_warp": "A random warp", "model": "The model"}
 SCORE_MEANING = "Mean error to the real later frame, best of 32 draws; lower is better."
@@ -36,7 +34,7 @@ def describe_motions(model: Model) -> str:
     width = max(map(len, model.motions))
     rows = [
         f"  {'*' if name in model.default_motions else ' '} {name:<{width}}  {moduli.min():.3f} to {moduli.max():.3f}"
-        for name, moduli in zip(model.motions, np.abs(model.operators.spectrum()), strict=True)
+        for name, moduli in zip(model.motions, model.operators.spectrum.abs(), strict=True)
     ]
     return "\n".join(["Motions (* in the default set), with the spectrum's range of |eigenvalue|:", *rows])
 
@@ -44,16 +42,9 @@ def describe_motions(model: Model) -> str:
 def describe_model(model: Model) -> str:
     card: dict[str, Any] = {"data": "not stated", "terms": "not stated"} | model.card
     scores = card.pop("scores", None)
-    return "\n".join(
-        [
-            f"Recipe: {model.config.recipe}",
-            f"Latents: {model.config.latents}",
-            f"Object: {'found by the locator' if model.config.has_locator else 'the whole picture'}",
-            describe_motions(model),
-            *(
-                f"{key.capitalize()}: {text if isinstance(text, str) else json.dumps(text)}"
-                for key, text in card.items()
-            ),
-            f"Scores: {describe_scores(scores)}",
-        ]
-    )
+    config = model.config
+    found = "found by the locator" if config.has_locator else "the whole picture"
+    lines = [f"Recipe: {config.recipe}", f"Latents: {config.latents}", f"Object: {found}", describe_motions(model)]
+    for key, text in card.items():
+        lines.append(f"{key.capitalize()}: {text if isinstance(text, str) else json.dumps(text)}")
+    return "\n".join([*lines, f"Scores: {describe_scores(scores)}"])

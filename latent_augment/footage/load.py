@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,12 +11,12 @@ import numpy as np
 from tqdm import tqdm
 
 from latent_augment.errors import FootageError
-from latent_augment.footage import objects
-from latent_augment.footage.cache import Clip, load_clip
-from latent_augment.footage.labels import Boxes, assign_labels
-from latent_augment.footage.objects import Locate, Shot
-from latent_augment.footage.sources import Source, find_sources, groups_of
+from latent_augment.footage.reading.cache import Clip, load_clip
+from latent_augment.footage.reading.labels import Boxes, assign_labels
+from latent_augment.footage.reading.sources import Source, find_sources, groups_of
 from latent_augment.footage.track import Footage, Track
+from latent_augment.footage.tracking import objects
+from latent_augment.footage.tracking.objects import Locate, Shot
 
 MOST_DECODERS = 8  # each may hold several full-size frames
 
@@ -32,15 +32,17 @@ LOCATOR_FAILED = (
 )
 
 Skipped = list[tuple[str, str]]
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 
 
 def load_footage(
-    data: Sequence[Path],
+    data: Paths,
     *,
-    cache: Path,
-    stills: Sequence[Path] = (),
-    boxes: Path | None = None,
-    backgrounds: Sequence[Path] = (),
+    cache: PathLike | None = None,
+    stills: Paths = (),
+    boxes: PathLike | None = None,
+    backgrounds: Paths = (),
     locate: Locate | None = None,
     progress: bool = True,
 ) -> Footage:
@@ -50,9 +52,11 @@ def load_footage(
     whatever moves. Raises FootageError if that leaves no track.
     """
     skipped: Skipped = []
-    sources = find_sources(data, stills, backgrounds)
+    roots = [[Path(p) for p in ([x] if isinstance(x, str | os.PathLike) else x)] for x in (data, stills, backgrounds)]
+    cache = Path(cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "latent-augment")).absolute()
+    sources = find_sources(*roots)
     labels: list[Boxes] = assign_labels(Path(boxes), sources, skipped) if boxes else [{} for _ in sources]
-    clips = _load_clips(sources, Path(cache).absolute() / "footage", skipped, progress)
+    clips = _load_clips(sources, cache / "footage", skipped, progress)
     shots, shot_labels, empty = [], [], []
     for n, clip in clips.items():
         if clip.source.role == "backgrounds":
@@ -69,10 +73,8 @@ def load_footage(
         ]
         fills_frame = objects.boxes_fill_frame(shots, found)
         if fills_frame:
-            found = [
-                np.where(np.isfinite(f).any(axis=0), s.whole_picture(), np.nan)
-                for s, f in zip(shots, found, strict=True)
-            ]
+            seen = [np.isfinite(boxes).any(axis=0) for boxes in found]
+            found = [np.where(there, shot.whole_picture(), np.nan) for shot, there in zip(shots, seen, strict=True)]
     else:
         fills_frame = objects.motion_fills_frame(shots)
         found = [shot.whole_picture() if fills_frame else objects.from_motion(shot) for shot in shots]
@@ -83,8 +85,9 @@ def load_footage(
     if not tracks:
         raise FootageError(_explain_no_tracks(skipped, shots, located=bool(locate)))
     scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
-    fingerprint = _fingerprint(list(clips.values()), [tracks, pictures, scenery])
-    return Footage(tracks, pictures, scenery, skipped, fills_frame, fingerprint)
+    fingerprint = _fingerprint(clips.values(), [tracks, pictures, scenery])
+    name = ", ".join(path.resolve().name for path in roots[0])
+    return Footage(name, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint)
 
 
 def _load_clips(sources: Sequence[Source], cache: Path, skipped: Skipped, progress: bool) -> dict[int, Clip]:
@@ -136,18 +139,10 @@ def _tracks(shots: Sequence[tuple[Shot, np.ndarray]], shortest: int) -> list[Tra
             rows, others = shot.rows[known], np.delete(found[:, known], n, axis=0)
             seen = np.isfinite(others[..., 0])
             counts[shot.name] += 1
-            tracks.append(
-                Track(
-                    name=shot.name if counts[shot.name] == 1 else f"{shot.name} #{counts[shot.name]}",
-                    group=groups[shot.clip.source.root][shot.name],
-                    times=rows["time"].copy(),
-                    boxes=boxes[known].astype(np.float32),
-                    camera=rows["camera"].copy(),
-                    store=shot.clip.store,
-                    spans=rows["span"].copy(),
-                    other_boxes=np.column_stack([seen.nonzero()[1], others[seen]]).astype(np.float32),
-                )
-            )
+            name = shot.name if counts[shot.name] == 1 else f"{shot.name} #{counts[shot.name]}"
+            group, own = groups[shot.clip.source.root][shot.name], boxes[known].astype(np.float32)
+            others = np.column_stack([seen.nonzero()[1], others[seen]]).astype(np.float32)
+            tracks.append(Track(name, group, rows["time"], own, rows["camera"], shot.clip.store, rows["span"], others))
     return tracks
 
 
@@ -155,9 +150,7 @@ def _most_frames(found: np.ndarray) -> int:
     return int(np.isfinite(found[..., 0]).sum(axis=1).max(initial=0))
 
 
-def _without_object(
-    shots: Sequence[Shot], found: Sequence[np.ndarray], labelled: bool, located: bool
-) -> Iterator[tuple[str, str]]:
+def _without_object(shots: Sequence[Shot], found: Sequence[np.ndarray], labelled: bool, located: bool) -> Iterator:
     """A line for each clip that gave no track, and one for the stills of a folder that were left out."""
     cause = "the locator finds no object" if located else "there is no box" if labelled else "no object can be found"
     has_track: dict[str, bool] = defaultdict(bool)
@@ -180,12 +173,10 @@ def _explain_no_tracks(skipped: Skipped, shots: Sequence[Shot], located: bool) -
     if stills:
         lines.append(f"  Pictures that are stills, and not frames of a sequence: {stills}")
     lines += [f"  {name}: {reason}" for name, reason in skipped[:5]]
-    if len(skipped) > 5:
-        lines.append(f"  and {len(skipped) - 5} more")
-    return "\n".join(lines)
+    return "\n".join(lines + [f"  and {len(skipped) - 5} more"] * (len(skipped) > 5))
 
 
-def _fingerprint(clips: Sequence[Clip], parts: Sequence[Sequence[Track]]) -> str:
+def _fingerprint(clips: Iterable[Clip], parts: Sequence[Sequence[Track]]) -> str:
     digest = hashlib.sha256("".join(str(clip.digest) for clip in clips).encode())
     for tracks in parts:
         digest.update(b"\n")

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 class Discriminator(nn.Module):
     """Wraps a net that gives real samples high logits."""
 
-    def __init__(self, *layers: nn.Module) -> None:
+    def __init__(self, layers: list) -> None:
         super().__init__()
-        self.net = nn.Sequential(*layers)
+        self.net = nn.Sequential(*(part for layer in layers for part in (layer, nn.LeakyReLU(0.2))))[:-1]
 
     def forward(self, real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
         """Its own loss and the forger's. Neither has a gradient for the other's weights, so one step trains both."""
@@ -22,15 +22,12 @@ class Discriminator(nn.Module):
         return F.softplus(-real_logits).mean() + F.softplus(fake_logits).mean(), F.softplus(-fooled).mean()
 
 
-def latent_discriminator(latents: int, widths: tuple[int, ...] = (64, 64)) -> Discriminator:
+def latent_discriminator(latents: int) -> Discriminator:
     """Tells latents from standard normal samples."""
-    pairs = itertools.pairwise((latents, *widths))
-    hidden = [layer for pair in pairs for layer in (nn.Linear(*pair), nn.LeakyReLU(0.2))]
-    return Discriminator(*hidden, nn.Linear(widths[-1], 1))
+    return Discriminator([nn.Linear(*pair) for pair in itertools.pairwise((latents, 64, 64, 1))])
 
 
 def view_discriminator(channels: int, widths: tuple[int, ...] = (12, 24, 32, 48)) -> Discriminator:
     """Tells generated views from real ones, patch by patch."""
-    pairs = itertools.pairwise((channels, *widths))
-    hidden = [layer for pair in pairs for layer in (nn.Conv2d(*pair, 3, 2, 1), nn.LeakyReLU(0.2))]
-    return Discriminator(*hidden, nn.Conv2d(widths[-1], 1, 3, 1, 1))
+    hidden = [nn.Conv2d(*pair, 3, 2, 1) for pair in itertools.pairwise((channels, *widths))]
+    return Discriminator([*hidden, nn.Conv2d(widths[-1], 1, 3, 1, 1)])

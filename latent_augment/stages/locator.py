@@ -1,15 +1,17 @@
 """The locator: a tiny net that finds objects of the class in a view. The paper assumes cropped objects instead."""
 
+import itertools
 import math
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from latent_augment.config import Widths
-from latent_augment.stages.field import cell_centres
+from latent_augment.config import ModelConfig
+from latent_augment.geometry.fields import cell_centres
+from latent_augment.geometry.views import to_views
+from latent_augment.geometry.windows import windows_at
 from latent_augment.stages.layers import ConvBlock
-from latent_augment.views import to_views
 
 STRIDE = 8  # view pixels between cells
 TYPICAL_SIZE = 32.0  # view pixels
@@ -18,18 +20,12 @@ CANDIDATES = 16
 
 
 class Locator(nn.Module):
-    def __init__(self, widths: Widths) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        width = widths.locator
-        self.net = nn.Sequential(
-            ConvBlock(1, widths.stem, stride=2),
-            ConvBlock(widths.stem, 24, stride=2),
-            ConvBlock(24, width, stride=2),
-            ConvBlock(width, width),
-            ConvBlock(width, width, dilation=2),
-            ConvBlock(width, width),
-            nn.Conv2d(width, 4, 1),
-        )
+        self.context, channels, width = config.context, config.locator_channels, config.locator_channels[-1]
+        shrinking = [ConvBlock(*pair, stride=2) for pair in itertools.pairwise((1, *channels))]
+        seeing = [ConvBlock(width, width, dilation=dilation) for dilation in (1, 2, 1)]
+        self.net = nn.Sequential(*shrinking, *seeing, nn.Conv2d(width, 4, 1))
 
     def cells(self, views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each cell's logit (N, 1, G, G), and its object's centre (N, 2, G, G) and log size, in view pixels."""
@@ -38,25 +34,26 @@ class Locator(nn.Module):
         return logit, centres + STRIDE * offset, log_size + math.log(TYPICAL_SIZE)
 
     def forward(self, samples: Tensor, windows: Tensor) -> Tensor:
-        """Point samples of (N, 3) windows -> (N, CANDIDATES, 4) as score, x, y and size in the picture, best first."""
+        """Point samples of (N, 3) windows -> (N, CANDIDATES, 7): score, x, y, size and window, best first."""
         views = to_views(samples)
         logit, centres, log_size = self.cells(views)
         scores = logit.sigmoid() * (logit >= F.max_pool2d(logit, 3, 1, 1))
         corner, zoom = windows[:, :2, None, None], windows[:, 2:, None, None] / views.shape[-1]
         found = torch.cat([scores, corner + zoom * centres, zoom * log_size.exp()], 1)
-        return ranked(found.flatten(2).mT, CANDIDATES)
+        found = ranked(found.flatten(2).transpose(1, 2), CANDIDATES)
+        return torch.cat([found, windows_at(found[..., 1:3], self.context * found[..., 3:])], -1)
 
 
 def ranked(candidates: Tensor, count: int) -> Tensor:
-    """The `count` best of (N, M, 4) candidates, in order."""
+    """The `count` best of (N, M, ...) candidates, in order."""
     order = candidates[..., 0].topk(count).indices
-    return candidates.gather(1, order[..., None].expand(-1, -1, 4))
+    return candidates.gather(1, order[..., None].expand(-1, -1, candidates.shape[2]))
 
 
 def best_distinct(candidates: Tensor) -> Tensor:
     """The best candidates in order. One that overlaps a better one gets a score of 0, and goes last."""
     candidates = ranked(candidates, min(CANDIDATES, candidates.shape[1]))
-    score, centre, size = candidates.split([1, 2, 1], -1)
+    score, centre, size, window = candidates.split([1, 2, 1, 3], -1)
     apart = (centre[:, :, None] - centre[:, None]).abs().amax(-1)
     overlaps = (apart < 0.5 * torch.maximum(size, size.mT)).float().tril(-1).amax(-1, keepdim=True)
-    return ranked(torch.cat([score * (1 - overlaps), centre, size], -1), candidates.shape[1])
+    return ranked(torch.cat([score * (1 - overlaps), centre, size, window], -1), candidates.shape[1])

@@ -1,6 +1,3 @@
 """Learning a class of objects from footage. Needs the `train` extra."""
 
-from latent_augment.training.evaluate import evaluate
-from latent_augment.training.run import train
-
-__all__ = ["evaluate", "train"]
+from latent_augment.training.run import train as train

@@ -1,6 +1,5 @@
 """The one loop that trains every stage."""
 
-import collections
 import contextlib
 import signal
 import threading
@@ -15,10 +14,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from latent_augment.errors import TrainingError
+from latent_augment.training.checkpoint import RunState
 from latent_augment.training.optimizer import OrthogonalAdam
-from latent_augment.training.plan import Length
-from latent_augment.training.progress import Progress
-from latent_augment.training.stage import Stage
+from latent_augment.training.stages.base import Stage
 
 CHECKPOINT_SECONDS = 20.0
 WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of a stage
@@ -33,79 +31,64 @@ def seed_for(*keys: int | str) -> np.random.Generator:
     return rng
 
 
-def learning_rate_share(fraction: float) -> float:
-    return min(0.1 + fraction / WARM_UP, 1.0, (1 - fraction) / COOL_DOWN)
-
-
-def train_stage(fabric: Fabric, name: str, stage: Stage, length: Length, progress: Progress, show: bool) -> None:
+def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: RunState, show: bool) -> None:
+    """Train for `length`, as `Plan.length` gives it, from where `run` stands."""
     _lay_out(stage.to(fabric.device).train(), torch.channels_last)
     optimizer = OrthogonalAdam([p for p in stage.parameters() if p.requires_grad], stage.learning_rate)
-    _restore(stage, optimizer, progress.stage_tensors)
+    _restore(stage, optimizer, run.stage_tensors)
     wrapped, wrapped_optimizer = fabric.setup(stage, optimizer)
 
-    curves = progress.losses.setdefault(name, {})
-    recent: dict[str, list[float]] = collections.defaultdict(list)
+    curves, recent, (seconds, iterations) = run.losses.setdefault(name, {}), [], length
     start = saved = time.monotonic()
-    first, batching = progress.fraction, 0.0
-    first_iteration = progress.iteration
-    batches = stage.batches(
-        first_iteration, lambda key: seed_for(progress.settings["seed"], name, key, fabric.global_rank)
-    )
-    with (
-        _deferred_interrupt() as interrupted,
-        tqdm(desc=name, total=1, initial=first, bar_format=BAR, disable=not show) as bar,
-    ):
-        while progress.fraction < 1:
-            began = time.monotonic()
-            batch = next(batches)
+    first, first_iteration, batching, rate = run.fraction, run.iteration, 0.0, 0.0
+    batches = stage.batches(run.iteration, lambda key: seed_for(run.settings["seed"], name, key, fabric.global_rank))
+    bar = tqdm(desc=name, total=1, initial=first, bar_format=BAR, disable=not show)
+    with _deferred_interrupt() as interrupted, bar:
+        while run.fraction < 1:
+            began, batch = time.monotonic(), next(batches)
             batching += time.monotonic() - began
             losses = wrapped(lambda batch=batch: batch)
             total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()
             if _greatest(fabric, not total.isfinite())[0]:  # before the backward pass, which NaN can crash
                 raise TrainingError(
-                    f"The {name} diverged at iteration {progress.iteration}: its loss is not finite. "
+                    f"The {name} diverged at iteration {run.iteration}: its loss is not finite. "
                     "Start again with --overwrite and --precision 32-true, or another --seed."
                 )
             fabric.backward(total)
-            optimizer.param_groups[0]["lr"] = stage.learning_rate * learning_rate_share(progress.fraction)
+            share = min(0.1 + run.fraction / WARM_UP, 1.0, (1 - run.fraction) / COOL_DOWN)
+            optimizer.param_groups[0]["lr"] = stage.learning_rate * share
             wrapped_optimizer.step()
             optimizer.zero_grad()
 
-            now = time.monotonic()
-            progress.iteration += 1
-            by_clock = first + (1 - first) * (now - start) / max(length.seconds, 1e-3)
-            fraction = progress.iteration / length.iterations if length.iterations else by_clock
+            now, run.iteration = time.monotonic(), run.iteration + 1
+            by_clock = first + (1 - first) * (now - start) / max(seconds, 1e-3)
+            fraction = run.iteration / iterations if iterations else by_clock
             fraction, stop = _greatest(fabric, fraction, interrupted.is_set())
-            before, progress.fraction = progress.fraction, min(fraction, 1.0)
-            for key, loss in losses.items():
-                recent[key].append(loss.item())
-            if int(CURVE_POINTS * progress.fraction) > int(CURVE_POINTS * before):
-                for key, values in recent.items():
-                    curves.setdefault(key, []).append((progress.iteration, float(np.mean(values))))
-                recent.clear()
-                key = next(iter(losses))
-                rate = (progress.iteration - first_iteration) * fabric.world_size * stage.batch_size / (now - start)
-                bar.set_postfix_str(f"{key} {curves[key][-1][1]:.3f}, {rate:.0f} {stage.unit}/s", refresh=False)
-            bar.update(progress.fraction - bar.n)
+            before, run.fraction = run.fraction, min(fraction, 1.0)
+            rate = (run.iteration - first_iteration) * fabric.world_size * stage.batch_size / (now - start)
+            recent.append(torch.stack(list(losses.values())).detach())
+            if int(CURVE_POINTS * run.fraction) > int(CURVE_POINTS * before):
+                means, recent = torch.stack(recent).mean(0).tolist(), []
+                for key, mean in zip(losses, means, strict=True):
+                    curves.setdefault(key, []).append((run.iteration, mean))
+                bar.set_postfix_str(f"{next(iter(losses))} {means[0]:.3f}, {rate:.0f} {stage.unit}/s", refresh=False)
+            bar.update(run.fraction - bar.n)
 
             if stop or now - saved > CHECKPOINT_SECONDS:
-                progress.stage_tensors, saved = _snapshot(stage, optimizer), now
+                run.stage_tensors, saved = _snapshot(stage, optimizer), now
                 if fabric.is_global_zero:
-                    progress.save()
+                    run.save()
             if stop:
                 fabric.barrier()
                 raise KeyboardInterrupt
 
     _lay_out(stage.eval(), torch.contiguous_format)  # as if read from a file, so that the next stage repeats exactly
-    for statistic in stage.buffers():  # each rank saw its own data
-        if statistic.is_floating_point():
+    for key, statistic in stage.named_buffers():
+        if "running_" in key:  # each rank saw its own data
             statistic.copy_(fabric.all_reduce(statistic))  # type: ignore[arg-type]
-    done = max(progress.iteration - first_iteration, 1)
-    progress.model.card.setdefault("training", {})[name] = {
-        "iterations": progress.iteration,
-        f"{stage.unit}_per_second": round(done * fabric.world_size * stage.batch_size / (time.monotonic() - start)),
-        "batching_share": round(batching / (time.monotonic() - start), 3),
-    }
+    share = round(batching / (time.monotonic() - start), 3)
+    figures = {"iterations": run.iteration, f"{stage.unit}_per_second": round(rate), "batching_share": share}
+    run.model.card.setdefault("training", {})[name] = figures
 
 
 def _lay_out(stage: Stage, layout: torch.memory_format) -> None:
@@ -122,23 +105,16 @@ def _greatest(fabric: Fabric, *values: float) -> list[float]:
 
 
 def _snapshot(stage: Stage, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
-    moments = {
-        f"{name}:{moment}": value
-        for name, weight in stage.named_parameters()
-        for moment, value in optimizer.state.get(weight, {}).items()
-    }
-    return stage.state_dict() | moments
+    states = {name: optimizer.state.get(weight, {}) for name, weight in stage.named_parameters()}
+    return stage.state_dict() | {f"{name}:{key}": value for name in states for key, value in states[name].items()}
 
 
 def _restore(stage: Stage, optimizer: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
-    if not tensors:
-        return
-    stage.load_state_dict({name: value for name, value in tensors.items() if ":" not in name})
-    for key, value in tensors.items():
-        name, _, moment = key.partition(":")
-        if moment:
-            weight = stage.get_parameter(name)
-            optimizer.state[weight][moment] = torch.empty_like(weight).copy_(value)
+    if tensors:
+        stage.load_state_dict({name: value for name, value in tensors.items() if ":" not in name})
+    for name, moment in (key.split(":") for key in tensors if ":" in key):
+        weight = stage.get_parameter(name)
+        optimizer.state[weight][moment] = torch.empty_like(weight).copy_(tensors[f"{name}:{moment}"])
 
 
 @contextlib.contextmanager

@@ -1,10 +1,12 @@
 """What a run was asked to do, checked before any work starts, and how its time is shared out."""
 
 import math
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from latent_augment.config import LATENTS, Recipe
+from latent_augment.config import RECIPES, Recipe
 from latent_augment.errors import TrainingError
 
 STAGES = ("encoder", "operator", "generator")
@@ -14,33 +16,30 @@ PAIRS_PER_MINUTE, PAIRS_PER_ITERATION, PAIR_LIMITS = 500, 4, (400, 40_000)
 
 
 @dataclass(frozen=True)
-class Length:
-    """A stage lasts `iterations` in all if that is given, and otherwise `seconds` from now."""
-
-    seconds: float
-    iterations: int | None
-
-
-@dataclass(frozen=True)
 class Plan:
-    stages: tuple[str, ...]
-    minutes: float
-    iterations: int | None  # of Stage I; the other stages get theirs in proportion
-    recipe: Recipe
-    init: str | None
-    motions: int | None
-    seed: int
+    stages: Sequence[str] = STAGES
+    minutes: float = 10.0
+    iterations: int | None = None  # of Stage I; the other stages get theirs in proportion
+    recipe: Recipe = "warp"
+    init: str | os.PathLike[str] | None = None
+    motions: int | None = None
+    seed: int = 0
 
     def __post_init__(self) -> None:
         if not self.stages or not set(self.stages) <= set(STAGES):
             raise TrainingError(f"stages must be some of {', '.join(STAGES)}, not {self.stages!r}.")
-        if self.recipe not in LATENTS:
-            raise TrainingError(f"recipe must be one of {', '.join(LATENTS)}, not {self.recipe!r}.")
+        if self.recipe not in RECIPES:
+            raise TrainingError(f"recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}.")
         for name in ("minutes", "iterations", "motions"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise TrainingError(f"{name} must be above 0, not {value!r}.")
         if "encoder" not in self.stages and self.init is None:
             raise TrainingError("This stage builds on the one before it. Give that stage's file as --init.")
+
+    def settings(self, footage: str) -> dict:
+        """What a resumed run must share with its checkpoint. It may be given more or less time."""
+        settings = vars(self) | {"stages": list(self.stages), "init": self.init and str(self.init), "footage": footage}
+        return {name: value for name, value in settings.items() if name != "minutes"}
 
     @property
     def pair_limit(self) -> int:
@@ -48,13 +47,13 @@ class Plan:
         wanted = PAIRS_PER_ITERATION * self.iterations if self.iterations else PAIRS_PER_MINUTE * self.minutes
         return int(min(max(wanted, PAIR_LIMITS[0]), PAIR_LIMITS[1]))
 
-    def length(self, stages_left: list[str], fraction_done: float, seconds_spent: float) -> Length:
-        """The length of the first of the stages left, of which a fraction may be done."""
+    def length(self, stages_left: list[str], fraction_done: float, seconds_spent: float) -> tuple[float, int | None]:
+        """The seconds from now, or else the iterations in all, of the first stage left, of which a fraction is done."""
         share = SHARES[stages_left[0]]
         own, later = share * (1 - fraction_done), sum(SHARES.get(name, 0) for name in stages_left[1:])
         left = max(60 * self.minutes - CLOSING_SECONDS - seconds_spent, 60 * self.minutes * (own + later) / 4)
         iterations = self.iterations and math.ceil(self.iterations * share / SHARES["encoder"])
-        return Length(left * own / max(own + later, 1e-9), iterations)
+        return left * own / max(own + later, 1e-9), iterations
 
 
 def check_destination(out: Path, overwrite: bool) -> None:
@@ -67,7 +66,3 @@ def check_destination(out: Path, overwrite: bool) -> None:
 
 def report_path(out: Path) -> Path:
     return out.with_name(f"{out.name.removesuffix('.safetensors')}.report.html")
-
-
-def checkpoint_path(out: Path) -> Path:
-    return out.with_name(f"{out.name}.checkpoint")

@@ -1,1 +1,1 @@
-"""The draw, and a thin adapter for each host library. Importing an adapter imports its host."""
+"""A thin adapter for each host library. Importing an adapter imports its host."""

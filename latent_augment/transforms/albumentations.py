@@ -10,12 +10,14 @@ from albumentations.core.type_definitions import Targets
 from torch import Tensor
 
 from latent_augment import functional
-from latent_augment.functional import Redraw, Warp
-from latent_augment.transforms import layouts, process
+from latent_augment.augment import process
+from latent_augment.augment.draw import SEED_BITS
+from latent_augment.functional import Warp
+from latent_augment.geometry.warp import Follow
 from latent_augment.transforms.adapter import Adapter
-from latent_augment.transforms.containers import leaves
-from latent_augment.transforms.draw import SEED_BITS
-from latent_augment.transforms.strays import Frame, refuse_strays
+from latent_augment.transforms.samples import layouts
+from latent_augment.transforms.samples.containers import leaves
+from latent_augment.transforms.samples.strays import Frame, refuse_strays
 
 _IS_ALBUMENTATIONS_X = hasattr(A.DualTransform, "sample_parameters")
 _LEADING_AXES = {"image": 0, "images": 1, "volume": 1, "volumes": 2}
@@ -63,23 +65,16 @@ class LatentLinearAugment(Adapter, A.DualTransform):
         if self.region == "boxes" and data.get("bboxes") is not None:
             boxes = self._pixel_boxes(data["bboxes"], size).float()
         draw = self.augmenter.draw_from([entropy], stream=stream, force=True)
-        warp = self.augmenter.warp(frames, draw, boxes)
+        warp: Any = self.augmenter.warp(frames, draw, boxes)
         # A replay repeats the geometry, on whatever it is given, as it does for the built-in transforms.
-        if self.deterministic and isinstance(warp, Warp):
-            return {
-                "draw": draw,
-                "size": size,
-                "warp": {"windows": warp.windows.tolist(), "fields": warp.fields.tolist()},
-            }
+        if self.deterministic and warp.overlay is None:
+            warp = {"windows": warp.windows.tolist(), "fields": warp.fields.tolist()}
         return {"draw": draw, "size": size, "warp": warp}
 
     def _is_known(self, key: str) -> bool:
         """Whether the key is a target, or albumentations' own, such as the pictures that `Mosaic` adds."""
-        return (
-            (key in self._key2func and key != "user_data")
-            or key in (*_OWN_KEYS, self.save_key)
-            or key.endswith("_metadata")
-        )
+        is_target = key in self._key2func and key != "user_data"
+        return is_target or key in (*_OWN_KEYS, self.save_key) or key.endswith("_metadata")
 
     def _frames(self, data: dict[str, Any]) -> Tensor:
         """The sample's main picture or clip, with a batch axis. A volume's slices are no clip: the middle decides."""
@@ -124,9 +119,7 @@ class LatentLinearAugment(Adapter, A.DualTransform):
         output[:, :4] = np.where((moved != boxes).numpy(), moved.numpy() / (size[::-1] * 2), bboxes[:, :4])
         return output
 
-    def apply_to_keypoints(
-        self, keypoints: np.ndarray, *args: Any, frame_id_column: Any = None, **params: Any
-    ) -> np.ndarray:
+    def apply_to_keypoints(self, keypoints: Any, *args: Any, frame_id_column: Any = None, **params: Any) -> np.ndarray:
         if not len(keypoints):
             return keypoints
         if not isinstance(keypoints, np.ndarray):
@@ -138,7 +131,7 @@ class LatentLinearAugment(Adapter, A.DualTransform):
 
         output[:, :2] = moved(keypoints[:, :2])
         processor = self.get_processor("keypoints")
-        if processor is not None and set(_format(processor.params)) & {"a", "s"}:
+        if processor and {"a", "s"} & set(getattr(processor.params, "coord_format", None) or processor.params.format):
             # A pixel's step along the angle and across it. Angles count anticlockwise as seen, so with y upwards.
             cos, sin = np.cos(keypoints[:, 3]), np.sin(keypoints[:, 3])
             steps, points = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1), keypoints[:, None, :2]
@@ -149,29 +142,22 @@ class LatentLinearAugment(Adapter, A.DualTransform):
         return output
 
 
-def _format(params: Any) -> str:
-    return params.coord_format if _IS_ALBUMENTATIONS_X else params.format
+def _resample(follow: Follow, array: np.ndarray, leading: int, params: dict, frames: Any = None) -> np.ndarray:
+    values, warp = layouts.channels_first(array, leading, batched=True), _restore(params)
+    fits = warp.windows.ndim == 3 or (leading and frames is None)
+    return layouts.channels_last(follow(values, warp) if fits else _move_rows(follow, values[0], params, frames), array)
 
 
-def _resample(
-    follow: functional.Follow, array: np.ndarray, leading: int, params: dict[str, Any], frames: Any = None
-) -> np.ndarray:
-    values = layouts.channels_first(array, leading)
-    is_clip = leading and frames is None
-    moved = follow(values[None], _restore(params)) if is_clip else _move_rows(follow, values, params, frames)
-    return layouts.channels_last(moved, array)
-
-
-def _move_rows(follow: functional.Follow, rows: Tensor, params: dict[str, Any], frames: Any) -> Tensor:
+def _move_rows(follow: Follow, rows: Tensor, params: dict[str, Any], frames: Any) -> Tensor:
     """Move each row by the warp of its frame, or all of them by that of the picture or the whole clip."""
     warp = _restore(params)
-    if frames is None or not isinstance(warp, Warp) or warp.windows.ndim == 3:
+    if frames is None or warp.windows.ndim == 3:
         return follow(rows[None, None], warp)[0, 0]  # The second axis keeps rows from being taken for frames.
     fields = warp.fields.expand(len(rows), -1, -1, -1, -1)
     return follow(rows, replace(warp, windows=warp.windows[0, np.asarray(frames, int)], fields=fields))
 
 
-def _restore(params: dict[str, Any]) -> Warp | Redraw:
+def _restore(params: dict[str, Any]) -> Warp:
     """The warp as it is while a call lasts, or from the plain lists that a replay record holds."""
     if not isinstance(warp := params["warp"], dict):
         return warp

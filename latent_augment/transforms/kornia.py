@@ -9,13 +9,12 @@ from kornia.geometry.keypoints import Keypoints
 from torch import Tensor
 
 from latent_augment import functional
-from latent_augment.checkpoint import Weights
-from latent_augment.config import DEFAULT_STEPS
-from latent_augment.functional import Warp
-from latent_augment.transforms import process
+from latent_augment.augment.augmenter import Device, Motions, Steps
+from latent_augment.functional import Redraw, Warp
+from latent_augment.geometry.coordinates import refuse_shares
+from latent_augment.geometry.devices import CPU
+from latent_augment.model.loading import Weights
 from latent_augment.transforms.adapter import Adapter
-from latent_augment.transforms.augmenter import Device, Motions, Steps
-from latent_augment.warp.coordinates import refuse_shares
 
 Params = dict[str, Tensor]
 
@@ -31,13 +30,13 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
         keepdim: Return the input's shape, not (B, C, H, W).
     """
 
-    device: Any = process.CPU  # kornia's own attribute. Ours is `augmenter.device`.
+    device: Any = CPU  # kornia's own attribute. Ours is `augmenter.device`.
     ONNX_EXPORTABLE = False
 
     def __init__(
         self,
         p: float = 0.5,
-        steps: Steps = DEFAULT_STEPS,
+        steps: Steps = None,
         weights: Weights = "faces",
         device: Device = None,
         motions: Motions = None,
@@ -56,8 +55,8 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
     def forward_parameters(self, batch_shape: tuple[int, ...]) -> Params:
         """The draw, kept on the host so that reading it never waits for a GPU."""
         draw = self.augmenter.draw() * batch_shape[0] if self.same_on_batch else self.augmenter.draw(batch_shape[0])
-        seeds = torch.tensor([-1 if seed is None else seed for seed in draw], dtype=torch.int64, device=process.CPU)
-        shape = torch.tensor(batch_shape, device=process.CPU)
+        seeds = torch.tensor([-1 if seed is None else seed for seed in draw], dtype=torch.int64, device=CPU)
+        shape = torch.tensor(batch_shape, device=CPU)
         return {"seeds": seeds.clamp(min=0), "batch_prob": (seeds >= 0).float(), "forward_input_shape": shape}
 
     @torch.compiler.disable
@@ -65,48 +64,37 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
         images = self.transform_tensor(input)
         params = self.forward_parameters(images.shape) if params is None else params
         # The warp goes into the caller's own dictionary, which is what labels and replays are given later.
-        warp = self._recorded_warp(params) if "warp_fields" in params else self._new_warp(images, params)
-        if isinstance(warp, Warp):
-            params.update(warp_windows=warp.windows, warp_fields=warp.fields, warp_size=torch.tensor(warp.size))
+        is_recorded = "warp_fields" in params and not params["warp_redraws"]  # An overlay is no tensor.
+        warp = _recorded_warp(params) if is_recorded else self._new_warp(images, params)
+        facts = {"warp_size": torch.tensor(warp.size), "warp_redraws": torch.tensor(isinstance(warp, Redraw))}
+        params.update(facts, warp_windows=warp.windows, warp_fields=warp.fields)
         self._commit_state(params=params, transform_matrix=self.identity_matrix(images))
-        return self.transform_output_tensor(_by_clip(images, params, warp), input.shape)
+        return self.transform_output_tensor(functional.warp_images(images, warp), input.shape)
 
-    def _new_warp(self, images: Tensor, params: Params) -> Warp | functional.Redraw:
+    def _new_warp(self, images: Tensor, params: Params) -> Warp:
         frames = _clip_length(params)
         seeds, selected = params["seeds"][::frames].tolist(), (params["batch_prob"][::frames] > 0.5).tolist()
         draw = [seed if chosen else None for seed, chosen in zip(seeds, selected, strict=True)]
-        warp = self.augmenter.warp(images.unflatten(0, (-1, frames)) if frames > 1 else images, draw)
-        return warp.by_frame() if frames > 1 and isinstance(warp, Warp) else warp
-
-    def _recorded_warp(self, params: Params) -> Warp:
-        if "warp_fields" not in params:
-            if self.augmenter.model().draws_pixels:
-                raise functional.unmovable_label_error(self.augmenter)
-            raise ValueError("The warp depends on the image: run the image through with these params first.")
-        size = params["warp_size"].tolist()
-        selected = (params["batch_prob"] > 0.5).nonzero().flatten().tolist()
-        return Warp(params["warp_windows"], params["warp_fields"], tuple(selected), tuple(size))
+        if frames == 1:
+            return self.augmenter.warp(images, draw)
+        return self.augmenter.warp(images.unflatten(0, (-1, frames)), draw).by_frame()
 
     def compute_transformation(self, input: Tensor, params: Params, flags: dict[str, Any]) -> Tensor:
         return self.identity_matrix(input)
 
-    def apply_transform_mask(
-        self, input: Tensor, params: Params, flags: dict[str, Any], transform: Any = None
-    ) -> Tensor:
-        return functional.warp_masks(input, self._recorded_warp(params))
+    def apply_transform_mask(self, input: Tensor, params: Params, flags: dict, transform: Any = None) -> Tensor:
+        return functional.warp_masks(input, _recorded_warp(params))
 
     def apply_transform_box(self, input: Boxes, params: Params, flags: dict[str, Any], transform: Any = None) -> Boxes:
         to_edges = 0.5 if input._inclusive or input._index_frame else 0.0
         corners = _batched(input.data, 4)
-        refuse_shares(corners, self._recorded_warp(params), "boxes")  # before half a pixel is added
+        refuse_shares(corners, _recorded_warp(params), "boxes")  # before half a pixel is added
         corners = corners + to_edges
-        return _shifted(input, functional.warp_quadrilaterals(corners, self._recorded_warp(params)) - corners)
+        return _shifted(input, functional.warp_quadrilaterals(corners, _recorded_warp(params)) - corners)
 
-    def apply_transform_keypoint(
-        self, input: Keypoints, params: Params, flags: dict[str, Any], transform: Any = None
-    ) -> Keypoints:
+    def apply_transform_keypoint(self, input: Keypoints, params: Params, flags: dict, transform: Any = None) -> Any:
         points, origin = _batched(input.data, 3), 0.0 if input._edge_frame else 0.5
-        return _shifted(input, functional.warp_points(points, self._recorded_warp(params), origin=origin) - points)
+        return _shifted(input, functional.warp_points(points, _recorded_warp(params), origin=origin) - points)
 
     def compute_inverse_transformation(self, transform: Tensor) -> Tensor:
         """Every way to invert this step comes through here."""
@@ -121,11 +109,12 @@ def _clip_length(params: Params) -> int:
     return seeds.shape[1] if (seeds == seeds[:, :1]).all() else 1
 
 
-def _by_clip(images: Tensor, params: Params, warp: Warp | functional.Redraw) -> Tensor:
-    """Warp the images. A redraw has one row for each clip, where a warp has one for each frame."""
-    if isinstance(warp, Warp):
-        return functional.warp_images(images, warp)
-    return functional.warp_images(images.unflatten(0, (-1, _clip_length(params))), warp).flatten(0, 1)
+def _recorded_warp(params: Params) -> Warp:
+    if "warp_fields" not in params:
+        raise ValueError("The warp depends on the image: run the image through with these params first.")
+    selected, size = (params["batch_prob"] > 0.5).nonzero().flatten().tolist(), params["warp_size"].tolist()
+    kind = Redraw if params["warp_redraws"] else Warp
+    return kind(params["warp_windows"], params["warp_fields"], tuple(selected), tuple(size))
 
 
 def _batched(coordinates: Tensor, ndim: int) -> Tensor:

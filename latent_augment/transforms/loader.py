@@ -1,6 +1,5 @@
 """Augmenting a DataLoader's collated batches, labels included, on the training device."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,18 +8,15 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision import tv_tensors
 
-from latent_augment import functional
-from latent_augment.functional import Augmenter, Redraw, Warp
-from latent_augment.transforms import checks, process
-from latent_augment.transforms.containers import leaves, parts, replaced
-from latent_augment.transforms.strays import Frame, kind_of, refuse_strays
+from latent_augment.augment import checks, process
+from latent_augment.augment.augmenter import Device
+from latent_augment.functional import Augmenter, Warp, warp_boxes, warp_images, warp_masks, warp_points
+from latent_augment.transforms.samples.containers import leaves, parts, replaced
+from latent_augment.transforms.samples.strays import Frame, kind_of, refuse_strays
 
-_FOLLOW = {
-    "image": functional.warp_images,
-    "mask": functional.warp_masks,
-    "boxes": functional.warp_boxes,
-    "keypoints": functional.warp_points,
-}
+Roles = Sequence[str] | Mapping[str, str]
+
+_FOLLOW = {"image": warp_images, "mask": warp_masks, "boxes": warp_boxes, "keypoints": warp_points}
 _ROLES = (*_FOLLOW, "label")
 
 
@@ -38,13 +34,7 @@ class AugmentedLoader:
         **settings: The other arguments of `functional.Augmenter`.
     """
 
-    def __init__(
-        self,
-        loader: Iterable[Any],
-        roles: Sequence[str] | Mapping[str, str],
-        device: str | torch.device | None = None,
-        **settings: Any,
-    ) -> None:
+    def __init__(self, loader: Iterable, roles: Roles, device: Device = None, **settings: Any) -> None:
         self.loader = loader
         self.roles: dict[Any, str] = dict(roles) if isinstance(roles, Mapping) else dict(enumerate(roles))
         if "image" not in self.roles.values() or not all(role in _ROLES for role in self.roles.values()):
@@ -76,28 +66,22 @@ class AugmentedLoader:
             moved = {path: t.to(device, non_blocking=queued) for path, t in leaves(batch) if isinstance(t, Tensor)}
             batch = replaced(batch, moved)
         items = self._items(batch)
-        images, boxes = _stacked(self._first(items, "image")), self._first(items, "boxes")
-        if boxes is not None and self.augmenter.region == "boxes":
-            boxes = _stacked(boxes)
+        images, boxes = _stacked(self._first(items, "image")), None
+        if self.augmenter.region == "boxes" and "boxes" in self.roles.values():
+            boxes = _stacked(self._first(items, "boxes"))
             leading = images.shape[:-3] if boxes.shape[:-1][:2] == images.shape[:-3] else boxes.shape[:1]
-            boxes = boxes.reshape(*leading, math.prod(boxes.shape[len(leading) : -1]), boxes.shape[-1])
-        else:
-            boxes = None
+            boxes = boxes.unsqueeze(-2).flatten(len(leading), -2)
         warp = self.augmenter.warp(images, self.augmenter.draw(len(images)), boxes)
-        moving = {key: role for key, role in self.roles.items() if role != "label"}
-        names = list(parts(batch) or ())
-        changes = {
-            (key if key in names else names[key],): _follow(items[key], role, warp) for key, role in moving.items()
-        }
-        return replaced(batch, changes)
+        keys = dict(zip(items, parts(batch) or (), strict=True))
+        moving = [key for key, role in self.roles.items() if role != "label"]
+        return replaced(batch, {(keys[key],): _follow(items[key], self.roles[key], warp) for key in moving})
 
     def _items(self, batch: Any) -> dict[Any, Any]:
         """By the keys of `roles`, which may count a named tuple's fields."""
-        items = parts(batch) or {}
-        return dict(enumerate(batch)) if isinstance(batch, tuple) and 0 in self.roles else items
+        return dict(enumerate(batch)) if isinstance(batch, tuple) and 0 in self.roles else parts(batch) or {}
 
     def _first(self, items: dict[Any, Any], role: str) -> Any:
-        return next((items[key] for key in self.roles if self.roles[key] == role), None)
+        return next(items[key] for key in self.roles if self.roles[key] == role)
 
     def _check(self, batch: Any) -> None:
         items = self._items(batch)
@@ -129,7 +113,7 @@ def _stacked(item: Any) -> Tensor:
     return pad_sequence(plain, batch_first=True) if rows is item else plain[0]
 
 
-def _follow(item: Any, role: str, warp: Warp | Redraw) -> Any:
+def _follow(item: Any, role: str, warp: Warp) -> Any:
     if role == "mask" and isinstance(item, list | tuple) and len({getattr(m, "shape", ())[-2:] for m in item}) > 1:
         raise ValueError("The batch's masks differ in size. Give everything in the sample the same size first.")
     moved = _FOLLOW[role](_stacked(item), warp)

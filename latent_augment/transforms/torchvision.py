@@ -12,11 +12,14 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from latent_augment import functional
-from latent_augment.transforms import advice, checks, layouts, torchvision_boxes
+from latent_augment.augment import checks
+from latent_augment.geometry.pixels import check_size
+from latent_augment.transforms import torchvision_boxes
 from latent_augment.transforms.adapter import Adapter
-from latent_augment.transforms.containers import Path, describe, leaves, replaced
-from latent_augment.transforms.photo import find_photo
-from latent_augment.transforms.strays import Frame, kind_of, refuse_strays
+from latent_augment.transforms.samples import advice, layouts
+from latent_augment.transforms.samples.containers import Path, describe, leaves, replaced
+from latent_augment.transforms.samples.photo import find_photo
+from latent_augment.transforms.samples.strays import Frame, kind_of, refuse_strays
 
 _LABELS = (tv_tensors.Mask, tv_tensors.BoundingBoxes, tv_tensors.KeyPoints)
 _FOLLOWERS = (Image.Image, tv_tensors.Image, tv_tensors.Video, *_LABELS)
@@ -53,14 +56,14 @@ class LatentLinearAugment(Adapter, v2.Transform):
         seen = layouts.appearance(photo, pixels[0])[None] if isinstance(photo, Image.Image) else pixels
         boxes = torchvision_boxes.upright_boxes(followers.values(), seen) if self.region == "boxes" else None
         warp = self.augmenter.warp(seen, draw, boxes)
-        if isinstance(warp, functional.Warp) and not warp.windows.numel():
+        if not warp.windows.numel():
             return sample
         discrete = isinstance(photo, Image.Image) and photo.mode in layouts.DISCRETE_MODES
         moved = _like((functional.warp_masks if discrete else functional.warp_images)(pixels, warp), photo)
         return replaced(sample, {key: moved} | {path: _follow(item, warp, frame) for path, item in followers.items()})
 
 
-def _follow(item: Any, warp: functional.Warp | functional.Redraw, frame: Frame) -> Any:
+def _follow(item: Any, warp: functional.Warp, frame: Frame) -> Any:
     if isinstance(item, tv_tensors.BoundingBoxes):
         return torchvision_boxes.move_boxes(item, warp)
     if isinstance(item, tv_tensors.KeyPoints):
@@ -124,7 +127,7 @@ def _check_follower(name: str, item: Any, frame: Frame) -> None:
     else:
         size, own_axes = (item.canvas_size, 1) if isinstance(item, tv_tensors.KeyPoints) else (item.shape[-2:], 2)
         fits = item.shape[:-own_axes][: len(frame.batch)] == frame.batch
-    checks.check_same_size(name, size, frame.size)
+    check_size(name, size, frame.size)
     if not fits:
         raise ValueError(
             f"Each image of a batch of shape {frame.batch} moves in its own way, and nothing says which of them "

@@ -10,7 +10,7 @@ from torchvision.transforms.v2 import functional as F
 from torchvision.tv_tensors import BoundingBoxes, BoundingBoxFormat
 
 from latent_augment import functional
-from latent_augment.warp.coordinates import updated
+from latent_augment.geometry.coordinates import updated
 
 
 def upright_boxes(items: Iterable[Any], images: Tensor) -> Tensor | None:
@@ -22,15 +22,15 @@ def upright_boxes(items: Iterable[Any], images: Tensor) -> Tensor | None:
     return torch.cat(upright)[None] if upright else None
 
 
-def move_boxes(boxes: BoundingBoxes, warp: functional.Warp | functional.Redraw) -> BoundingBoxes:
+def move_boxes(boxes: BoundingBoxes, warp: functional.Warp) -> BoundingBoxes:
     """Move boxes and clamp them as they ask. Those that stay skip the round trip through corners."""
+    if not len(boxes):
+        return boxes
     corners, corner_format = _corners(boxes), _corner_format(boxes)
     if corner_format == BoundingBoxFormat.XYXY:
         moved = functional.warp_boxes(corners[None], warp)[0]
     else:
         moved = functional.warp_rotated_boxes(corners.unflatten(1, (4, 2))[None], warp)[0].flatten(1)
-    if not len(moved):
-        return boxes
     changed = ((moved - corners).abs() > 0).any(1, keepdim=True)
     moved = F.clamp_bounding_boxes(moved, corner_format, boxes.canvas_size, boxes.clamping_mode)
     if corner_format == BoundingBoxFormat.XYXY and not boxes.is_floating_point():

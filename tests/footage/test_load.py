@@ -7,7 +7,7 @@ from PIL import Image
 from synthetic import clip, texture, write_footage, write_frames, write_video
 
 from latent_augment.errors import FootageError
-from latent_augment.footage import load_footage
+from latent_augment.footage.load import load_footage
 
 HEADER = "file,frame,x,y,width,height\n"
 

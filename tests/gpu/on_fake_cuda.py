@@ -7,12 +7,12 @@ from gpu import fake_cuda
 from transforms.hosts import HOSTS, sample
 
 from latent_augment import AugmentedLoader, functional
-from latent_augment.checkpoint import read_model
-from latent_augment.config import LATENTS, ModelConfig
-from latent_augment.footage import load_footage
-from latent_augment.recipes import build_model
+from latent_augment.config import RECIPES
+from latent_augment.data.examples import prepare_examples
+from latent_augment.footage.load import load_footage
+from latent_augment.model.file import build_model
+from latent_augment.stages.operator import OperatorBank
 from latent_augment.training import run
-from latent_augment.training.examples import prepare_examples
 from latent_augment.training.loop import seed_for
 from latent_augment.transforms import kornia, torchvision
 
@@ -133,17 +133,19 @@ def footage(tmp_path_factory):
     synthetic.write_frames(folder / "stills", [synthetic.clip(n, 1, scene=True)[0][0] for n in range(2)])
     boxes = synthetic.clip(0, 1, scene=True)[1]
     options = {"stills": [folder / "stills"], "locate": lambda _: boxes, "progress": False}
-    return load_footage([folder / "data"], cache=folder / "cache", **options), folder
+    return load_footage([folder / "data"], cache=folder / "cache", **options)
 
 
 @pytest.mark.parametrize("name", ["locator", "encoder", "generator"])
-@pytest.mark.parametrize("recipe", LATENTS)
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_every_training_stage(recipe, name, footage, autocast, monkeypatch):
-    monkeypatch.setattr("latent_augment.training.locator.ROUND", 16)
-    config = ModelConfig(recipe)
+    monkeypatch.setattr("latent_augment.training.stages.locator.ROUND", 16)
+    config = RECIPES[recipe]
     model = build_model(config)
-    model.operators = read_model("faces").operators
-    stage = run._stage(name, model, prepare_examples(footage[0], (), config, footage[1] / recipe, 50, False)).cuda()
+    model.operators = OperatorBank(
+        -torch.eye(config.latents, config.latents + 1)[None], torch.ones(1, config.latents, 2)
+    )
+    stage = run.LEARNERS[name][recipe](model, prepare_examples(footage, config, 50, False)).cuda()
     with torch.autocast("cuda", enabled=False):
         examples = next(stage.batches(0, seed_for))
     losses = stage.train()(lambda: examples)

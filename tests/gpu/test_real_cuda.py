@@ -7,7 +7,7 @@ import torch
 from transforms.hosts import HOSTS, portrait_tensor, sample
 
 from latent_augment import LatentLinearAugment
-from latent_augment.checkpoint import read_model
+from latent_augment.model.loading import read_model
 from latent_augment.training import train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.device_count(), reason="needs a GPU")

@@ -9,8 +9,8 @@ import time
 import pytest
 import torch
 
-from latent_augment.checkpoint import read_file
 from latent_augment.errors import TrainingError
+from latent_augment.model.file import read_file
 from latent_augment.training import loop
 
 CHECKPOINTING_OFTEN = (
@@ -22,7 +22,7 @@ from latent_augment.training import run
 
 def recorded(fabric, plan, progress, examples, show, train=run._train):
     train(fabric, plan, progress, examples, show)
-    state = progress.model.state_dict() | {"operators": torch.tensor(progress.model.operators.logarithms)}
+    state = progress.model.state_dict() | {"operators": progress.model.operators.logarithms}
     torch.save((state, examples.pairs.rows.tolist()), f"{sys.argv[2]}.{fabric.global_rank}")
 
 run._train = recorded

@@ -1,14 +1,16 @@
-import numpy as np
 import pytest
 import synthetic
 import torch
 
 from latent_augment import functional
-from latent_augment.checkpoint import read_file, read_model
 from latent_augment.errors import FootageError, TrainingError
-from latent_augment.training import evaluate, train
-from latent_augment.training.encoder import EncoderStage
+from latent_augment.evaluation.scores import evaluate
+from latent_augment.geometry.views import point_samples
+from latent_augment.model.file import read_file
+from latent_augment.model.loading import read_model
+from latent_augment.training import train
 from latent_augment.training.plan import Plan
+from latent_augment.training.stages.encoder import EncoderStage
 
 ONLY_ENCODER = {"stages": ["encoder"]}
 
@@ -46,8 +48,8 @@ def test_an_object_in_a_scene_gets_a_locator_that_finds_it(tmp_path):
     frames, boxes = synthetic.clip(99, scene=True)
     model = read_model(out)
     with torch.no_grad():
-        whole = np.float32([[0, -24, 192]])
-        _, x, y, _ = model._look(as_batch(frames[0]), np.zeros(1, int), whole, 64)[0, 0]
+        whole = torch.tensor([[0.0, -24, 192]])
+        _, x, y, *_ = model.locator(point_samples(as_batch(frames[0]), torch.zeros(1).long(), whole, 64), whole)[0, 0]
     assert boxes[0, 0] < x < boxes[0, 2]
     assert boxes[0, 1] < y < boxes[0, 3]
 
@@ -64,7 +66,7 @@ def test_mixed_precision_trains_and_keeps_float32_weights(quick):
 
 
 def test_the_paper_recipe_draws_pixels_and_refuses_labels(quick, monkeypatch):
-    monkeypatch.setattr("latent_augment.training.scores.DRAWS", 1)
+    monkeypatch.setattr("latent_augment.evaluation.scores.DRAWS", 1)
     out = quick(recipe="paper")
     model = read_model(out)
     assert (model.config.latents, len(model.motions)) == (1024, 1)
@@ -113,7 +115,7 @@ def test_bad_settings_are_refused(quick, options):
 def test_the_stages_share_out_the_time_that_is_left():
     plan, names, spent = Plan(("encoder",), 10, None, "warp", None, None, 0), ["locator", "encoder", "generator"], 100
     for start in range(len(names)):
-        spent += plan.length(names[start:], 0.0, spent).seconds
+        spent += plan.length(names[start:], 0.0, spent)[0]
     assert 540 < spent < 600
 
 

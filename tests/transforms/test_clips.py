@@ -8,7 +8,7 @@ from torchvision import tv_tensors
 from transforms.hosts import portrait_tensor
 
 from latent_augment import AugmentedLoader, LatentLinearAugment
-from latent_augment.tracking import follow_objects, key_frames
+from latent_augment.geometry.windows import follow_objects, key_frames
 from latent_augment.transforms import kornia
 
 SIZE, LEFTS = (120, 400), torch.arange(7) * 48

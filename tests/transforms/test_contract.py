@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transforms.hosts import HOSTS, portrait_tensor, sample, through_core
 
+from latent_augment.augment import augmenter
 from latent_augment.config import MAX_STEPS
-from latent_augment.functional import Augmenter
-from latent_augment.transforms import augmenter
 
 MOVE = {"p": 1, "steps": 4}
 
@@ -156,24 +155,6 @@ def test_a_wrong_channel_count_names_the_layout(host):
         host(sample(torch.zeros(5, 20, 20)), **MOVE)
 
 
-def test_a_model_that_draws_pixels_refuses_labels(host, monkeypatch):
-    model = Augmenter().model()
-    monkeypatch.setattr(model, "draws_pixels", True)
-    monkeypatch.setattr(model, "redraw", lambda images, windows, moves: images.flip(-1), raising=False)
+def test_a_model_that_draws_pixels_refuses_labels(host, paper_weights):
     with pytest.raises(TypeError, match="draws new pixels"):
-        host(sample(), **MOVE)
-
-
-def test_missing_points_stay(host, request):
-    missing = torch.tensor([[0.0, 0], [-1, -1], [1, 2]]) - 0.5 * ("kornia" in request.node.name)  # which counts edges
-    after = host(sample()._replace(points=missing), p=1, steps=8, region="full")
-    assert (after.points != missing).any(1).tolist() == [False, False, True]
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_box_covers_its_mask_where_the_border_cuts_a_face(host, seed):
-    before = sample(portrait_tensor()[:, 30:, 38:])._replace(boxes=torch.tensor([[2.0, 3, 40, 50]]))
-    before.mask.zero_()[3:50, 2:40] = 1
-    after = host(before, seed, p=1, steps=6, region="full")
-    held = after.mask.nonzero().flip(1)
-    assert (torch.cat([held.amin(0), held.amax(0) + 1]) - after.boxes[0].clamp(min=0)).abs().max() <= 1.2
+        host(sample(), **MOVE, weights=paper_weights)

@@ -1,0 +1,1 @@
+"""The settings, the draw, and the device that a process should use."""

@@ -1,0 +1,31 @@
+"""The arguments that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+INPUT = click.Path(exists=True, path_type=Path)
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+
+data = click.argument("data", nargs=-1, required=True, type=INPUT)
+boxes = click.option("--boxes", type=INPUT_FILE, help="The object's boxes, as COCO JSON or CSV.")
+cache = click.option("--cache", type=FOLDER, help="For decoded footage.  [default: ~/.cache/latent-augment]")
+progress = click.option("--progress/--no-progress", default=True, help="Show progress bars.")
+seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="The random seed.")
+
+
+def split(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+def names(*declarations: str, help: str) -> Callable:
+    return click.option(*declarations, multiple=True, callback=split, metavar="NAME,...", help=help)
+
+
+def weights(**settings: Any) -> Callable:
+    return click.option("--weights", help="A shipped name, a file, or hf://owner/repo/file.", **settings)

@@ -1,0 +1,1 @@
+"""From tracks to examples on disk, and from those to batches."""

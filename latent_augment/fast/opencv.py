@@ -1,0 +1,123 @@
+"""Resampling one window with OpenCV, several times faster on a CPU than torch. It is used when it is installed."""
+
+import functools
+import importlib
+import math
+import threading
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import DTypeLike
+from torch import Tensor
+
+_MAX_SIDE = 32766  # remap keeps coordinates in 16 bits.
+_MAX_MAP_PIXELS = 2**26
+_MAX_SCRATCH_BYTES = 2**24
+_BAND_PIXELS = 2**16  # Small temporaries stay in the cache, and spare the page faults of fresh memory.
+_INTERPOLATED = {torch.uint8, torch.uint16, torch.int16, torch.float16, torch.bfloat16, torch.float32, torch.float64}
+_scratch = threading.local()
+
+
+def _scratch_array(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Memory that each thread uses again. Faulting fresh pages in takes as long as resampling them."""
+    size, buffers = math.prod(shape) * np.dtype(dtype).itemsize, vars(_scratch)
+    if size > _MAX_SCRATCH_BYTES:
+        return np.empty(shape, dtype)
+    if len(buffers.get(name, ())) < size:
+        buffers[name] = np.empty(size, np.uint8)
+    return np.ndarray(shape, dtype, buffers[name])
+
+
+@functools.cache
+def load_opencv() -> ModuleType | None:
+    try:
+        cv2 = importlib.import_module("cv2")
+    except ImportError:  # Also a desktop build on a server without libGL.
+        return None
+    return cv2 if hasattr(cv2, "remap") else None  # Uninstalling one of two builds leaves an empty package.
+
+
+def can_resample(dtype: torch.dtype, height: int, width: int, side: int, *, nearest: bool) -> bool:
+    # The map has all of the window's rows, which is wasteful for a thin strip of a large window.
+    map_fits = side * width <= min(_MAX_MAP_PIXELS, 8 * height * width + 2**16)
+    suits = (nearest or dtype in _INTERPOLATED) and max(height, width, side) <= _MAX_SIDE
+    return suits and map_fits and load_opencv() is not None
+
+
+def resample(
+    pictures: Tensor, output: Tensor, area: Any, window: tuple[int, int, int], field: np.ndarray, *, nearest: bool
+) -> None:
+    """Warp `pictures[area]`, (..., C, H, W), by one (2, G, G) field into `output[area]`, which starts as its copy.
+
+    The indexing is done here because NumPy's costs a tenth of torch's.
+    """
+    cv2: Any = load_opencv()
+    if pictures.dtype in (torch.float16, torch.bfloat16):
+        widened = pictures[area].float()
+        resample(widened.clone(), widened, ..., window, field, nearest=False)
+        output[area] = widened
+        return
+    sources, (left, top, side), cells = pictures.numpy()[area], window, field.shape[-1]
+    rows = _moving_span(top, side, cells, sources.shape[-2])
+    columns = _moving_span(left, side, cells, sources.shape[-1])
+    if rows.start >= rows.stop or columns.start >= columns.stop:
+        return
+
+    # Between the outermost cell centres, enlarging the cells' own source positions gives every pixel's.
+    corner = np.array([[[left - 0.5]], [[top - 0.5]]], np.float32)
+    coarse = (field + _cell_centres(cells)) * side + corner
+    wide = cv2.resize(coarse.reshape(2 * cells, cells), (side, 2 * cells))
+    wide = wide[:, columns.start - left : columns.stop - left]
+    positions = _scratch_array("positions", (2, side, wide.shape[1]), np.float32)
+    cv2.resize(wide[:cells], positions.shape[:0:-1], positions[0])
+    cv2.resize(wide[cells:], positions.shape[:0:-1], positions[1])
+    positions = positions[:, rows.start - top : rows.stop - top]
+
+    targets = output.numpy()[area][..., rows, columns]
+    for frame in np.ndindex(sources.shape[:-3]) if sources.ndim > 3 else [...]:
+        source, target = sources[frame], targets[frame]
+        if not nearest and len(source) in (3, 4):
+            _remap_colour(cv2, source, target, positions)
+        else:
+            for source_plane, target_plane in zip(source, target, strict=True):
+                target_plane[...] = _remap_plane(cv2, source_plane, positions, nearest)
+
+
+@functools.cache
+def _cell_centres(cells: int) -> np.ndarray:
+    """(2, G, G), as shares of the window's side."""
+    return (np.indices((cells, cells), np.float32)[::-1] + 0.5) / cells
+
+
+def _moving_span(start: int, side: int, cells: int, size: int) -> slice:
+    """The picture's pixels, along one axis, that lie between the window's outermost cell centres."""
+    margin = math.ceil(side / cells / 2 - 0.5)
+    return slice(max(0, start + margin), min(size, start + side - margin))
+
+
+def _remap_plane(cv2: ModuleType, plane: np.ndarray, positions: np.ndarray, nearest: bool) -> np.ndarray:
+    if nearest and plane.itemsize == 8:  # remap has no 64-bit integers: move each as two halves.
+        return _remap_plane(cv2, plane[..., None].view(np.int32), positions, nearest).view(plane.dtype)[..., 0]
+    return cv2.remap(plane, *positions, cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+
+
+def _remap_colour(cv2: ModuleType, source: np.ndarray, target: np.ndarray, positions: np.ndarray) -> None:
+    """Always as four interleaved channels: OpenCV 5 takes twice as long over three, and longer still over planes."""
+    packed = len(source) == 3 and target.strides[::2] == (target.itemsize, 3 * target.itemsize)
+    packed = packed and source.dtype.char in "BHf"  # What cvtColor takes.
+    padded = _scratch_array("padded", (*source.shape[1:], 4), source.dtype)
+    if packed:
+        cv2.cvtColor(source.transpose(1, 2, 0), cv2.COLOR_RGB2RGBA, padded)
+    else:
+        cv2.merge([*source, source[0]][:4], padded)
+    band_rows = max(1, _BAND_PIXELS // positions.shape[2])
+    for top in range(0, positions.shape[1], band_rows):
+        moved = _remap_plane(cv2, padded, positions[:, top : top + band_rows], nearest=False)
+        band = target[:, top : top + band_rows]
+        if packed:
+            cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB, dst=band.transpose(1, 2, 0))
+        else:
+            for target_plane, moved_plane in zip(band, cv2.split(moved), strict=False):
+                target_plane[...] = moved_plane

@@ -1,0 +1,1 @@
+"""Folders and pictures as people keep them, and writing a file safely."""

@@ -1,0 +1,1 @@
+"""From files to cached frames and shots, and the labels that belong to them."""

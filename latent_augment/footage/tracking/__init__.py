@@ -1,0 +1,1 @@
+"""Following the camera and the objects through a shot."""

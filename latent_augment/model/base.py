@@ -1,0 +1,102 @@
+"""What every recipe's model has: a locator, named operators and a card. Nothing here is random."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from latent_augment.config import ModelConfig
+from latent_augment.errors import MotionError
+from latent_augment.geometry.devices import CPU, full_precision, send
+from latent_augment.geometry.views import point_samples
+from latent_augment.geometry.warp import Warp
+from latent_augment.geometry.windows import windows_around
+from latent_augment.model.search import find_objects
+from latent_augment.stages.locator import Locator
+from latent_augment.stages.operator import OperatorBank
+
+CPU_CHUNK = 16  # views that a CPU works on at once: more would leave its cache
+
+
+class Model(nn.Module):
+    """A trained class of objects. Pictures are (B, 1, 3 or 4, H, W) tensors of any dtype, value range and strides."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.locator = Locator(config) if config.has_locator else None
+        self.operators = OperatorBank(*(torch.zeros(0, config.latents, n, device=CPU) for n in (config.latents + 1, 0)))
+        self.motions: tuple[str, ...] = ()
+        self.default_motions: tuple[str, ...] = ()
+        self.card: dict[str, Any] = {}
+        self.quicker: dict[str, Callable[[Tensor, Tensor], Tensor]] = {}  # equivalents of `nets`, where there are any
+        self.reload: tuple[Callable, tuple] | None = None  # how a loaded model is pickled without its weights
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.reload or super().__reduce_ex__(protocol)
+
+    @property
+    def device(self) -> torch.device:
+        return self.operators.rates.device
+
+    @property
+    def noise_size(self) -> int:
+        """Normal numbers that one draw takes: Stage III's noise, then Stage II's residual."""
+        return self.config.noise + self.operators.residuals.shape[-1]
+
+    def motion_numbers(self, names: Iterable[str]) -> list[int]:
+        if unknown := [name for name in names if name not in self.motions]:
+            raise MotionError(f"There is no motion {unknown[0]!r}. Choose from {', '.join(self.motions)}.")
+        return [self.motions.index(name) for name in names]
+
+    def nets(self) -> dict[str, tuple[nn.Module, int, int]]:
+        """What looks at windows, by name: the net, its view's size, and the numbers that it takes beside the view."""
+        return {f"locator-{size}": (self.locator, size, 3) for size in self.config.locator_views if self.locator}
+
+    def locate(self, images: Tensor) -> Tensor:
+        """(B, K, 4) xyxy boxes of the objects, best first, with zeros in the empty slots."""
+        if self.locator is None:
+            return self.whole_boxes(images)
+        _, centre, size, _ = self._find(images).split([1, 2, 1, 3], -1)
+        return torch.cat([centre - size / 2, centre + size / 2], -1)
+
+    def locate_in_array(self, frame: Any) -> Any:
+        """The (K, 4) boxes in one (H, W, C) array."""
+        return self.locate(torch.from_numpy(frame).permute(2, 0, 1)[None])[0].numpy()
+
+    def whole_boxes(self, images: Tensor) -> Tensor:
+        box = torch.tensor([0, 0, *images.shape[:1:-1]], dtype=torch.float32, device=CPU)
+        return send(box, self.device).expand(len(images), 1, 4)
+
+    def windows(self, images: Tensor, boxes: Tensor | None = None) -> Tensor:
+        """The (B, K, 3) windows around (B, K, 4) xyxy boxes, or else around those that `locate` gives."""
+        if boxes is None and self.config.has_locator:
+            return self._find(images)[..., 4:]
+        boxes = self.whole_boxes(images) if boxes is None else send(boxes.float(), self.device)
+        return windows_around(boxes, self.config.context)
+
+    def edit(self, images: Tensor, windows: Tensor, moves: Tensor) -> Warp:
+        """What (B, K, 2 + noise_size) moves, each a motion's number, steps and noise, do to (B, K, 3) windows."""
+        raise NotImplementedError
+
+    def _split(self, moves: Tensor) -> tuple[Tensor, ...]:
+        """The motions' numbers, the steps, Stage III's noise and that of the residual."""
+        return moves.split([1, 1, self.config.noise, self.noise_size - self.config.noise], 1)
+
+    def _find(self, images: Tensor) -> Tensor:
+        def look(owners: Tensor, windows: Tensor, size: int) -> Tensor:
+            return self._run(f"locator-{size}", size, images, owners, windows, windows)
+
+        return find_objects(images.shape, look, self.config.locator_views, self.device)
+
+    def _run(self, name: str, size: int, images: Tensor, owners: Tensor, windows: Tensor, numbers: Tensor) -> Tensor:
+        """A net's output for the view of each window, which lies in the picture that `owners` names."""
+        if windows.is_cpu and windows.shape[0] > CPU_CHUNK:
+            chunks = zip(*(part.split(CPU_CHUNK) for part in (owners, windows, numbers)), strict=True)
+            return torch.cat([self._run(name, size, images, *chunk) for chunk in chunks])
+        samples = send(point_samples(images, owners, windows, size), windows.device)
+        if name in self.quicker:
+            return self.quicker[name](samples, numbers)
+        with torch.no_grad(), full_precision(windows.device):
+            return self.nets()[name][0](samples, numbers)

@@ -1,0 +1,56 @@
+"""How far a run has come, and the checkpoint that lets the same command go on from there."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from latent_augment.errors import TrainingError
+from latent_augment.model.base import Model
+from latent_augment.model.file import pack_model, read_file, unpack_model, write_file
+
+STAGE_PREFIX = "stage."
+_SAVED = ("settings", "seconds", "finished", "losses", "iteration", "fraction")
+
+
+@dataclass
+class RunState:
+    path: Path
+    settings: dict[str, Any]  # a checkpoint serves only a run with the same ones
+    model: Model
+    started: float  # the monotonic clock's time at the run's start, had it never stopped
+    finished: list[str] = field(default_factory=list)
+    losses: dict[str, dict[str, list[tuple[int, float]]]] = field(default_factory=dict)
+    iteration: int = 0  # this and the rest are of the stage under way
+    fraction: float = 0.0
+    stage_tensors: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def save(self) -> None:
+        header, tensors = pack_model(self.model)
+        tensors |= {STAGE_PREFIX + name: tensor.clone() for name, tensor in self.stage_tensors.items()}
+        try:
+            write_file(self.path, header | {"run": {name: getattr(self, name) for name in _SAVED}}, tensors)
+        except OSError as error:
+            message = f"Cannot write {self.path}: {error.strerror}. Once that is fixed, the same command resumes."
+            raise TrainingError(message) from error
+
+    def resume(self, overwrite: bool) -> None:
+        """Go on from the checkpoint. One with other settings is an error, or with `overwrite` is ignored."""
+        header, tensors = read_file(self.path)
+        run = header["run"]
+        if changed := [name for name, value in self.settings.items() if run["settings"].get(name) != value]:
+            if overwrite:
+                return
+            raise TrainingError(
+                f"{self.path} holds an unfinished run with other settings ({', '.join(changed)}). "
+                "Restore them to resume it, or pass --overwrite to start again."
+            )
+        self.model, self.started = unpack_model(header, tensors, self.path), self.started - run.pop("seconds")
+        vars(self).update(run)
+        self.stage_tensors = {n.removeprefix(STAGE_PREFIX): t for n, t in tensors.items() if n.startswith(STAGE_PREFIX)}

@@ -1,0 +1,72 @@
+"""Stage I: an adversarial autoencoder that reconstructs a nearby frame from the difference of two latents."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from latent_augment.data.batches import Batch, Framing, pair_batch, partners, still_views
+from latent_augment.data.examples import Examples
+from latent_augment.data.field_errors import flow_error, length
+from latent_augment.geometry.fields import cell_centres, sample
+from latent_augment.model.warping import WarpModel
+from latent_augment.stages.discriminator import latent_discriminator
+from latent_augment.training.stages.base import Stage
+from latent_augment.training.stages.losses import RECONSTRUCTION_WEIGHTS, reconstruction, refine_step
+
+PAIRS_PER_STILL = 4
+# A pair is rebuilt from only this many of the latents, at random. With all of them, a field that fits the picture
+# badly could be mended by the others, which an operator's one direction cannot do.
+DEPTHS = (1, 2, 3, 3, 3, 4, 5, 6, 8, 16)
+
+Stills = tuple[Tensor, Framing]
+
+
+class EncoderStage(Stage):
+    """The decoder is the generator without its noise, so Stage III starts from it."""
+
+    weights = RECONSTRUCTION_WEIGHTS | {"flow from latents": 1.0, "stills": 0.3, "prior": 0.01, "discriminator": 1.0}
+    learning_rate, cpu_batch_size = 4e-3, 20
+
+    def __init__(self, model: WarpModel, examples: Examples) -> None:
+        super().__init__(model.config)
+        self.encoder, self.generator = model.encoder, model.generator
+        self.generator.noise_gains.requires_grad_(False)
+        self.discriminator = latent_discriminator(model.config.latents)
+        # Noise makes up the prior's variance in latents that have little to say, so they need not invent any.
+        self.blur = torch.nn.Parameter(torch.full((model.config.latents,), 0.8))
+        self.pairs = examples.pairs.sampler()
+        self.stills = examples.stills.sampler() if len(examples.stills) else None
+
+    def batch(self, rng: np.random.Generator) -> tuple[Batch, Stills | None]:
+        pairs = pair_batch(self.pairs(self.batch_size, rng), self.config, self.device)
+        if self.stills is None:
+            return pairs, None
+        return pairs, still_views(self.stills(self.batch_size // PAIRS_PER_STILL, rng), self.config, self.device)
+
+    def losses(self, batch: tuple[Batch, Stills | None]) -> dict[str, Tensor]:
+        pairs, stills = batch
+        count = len(pairs.views)
+        latent, features = self.encoder(pairs.views if stills is None else torch.cat([pairs.views, stills[0]]))
+        response = self.generator.response(features)
+        step = partners(latent[:count]) - latent[:count]
+        depths = torch.tensor(DEPTHS, device=self.device)[torch.randint(len(DEPTHS), (count, 1))]
+        used = (torch.arange(step.shape[1], device=self.device) < depths).float()
+        refined = refine_step(self.generator.bases(response[:count].detach()), step, pairs, used)
+        result = reconstruction(self.generator(response[:count], refined), pairs)
+        result["flow from latents"] = length(flow_error(self.generator(response[:count], step), pairs), pairs.trust)
+        normal, blurred = torch.randn_like(latent), latent + self.blur * torch.randn_like(latent)
+        result["discriminator"], result["prior"] = self.discriminator(normal, blurred)
+        if stills is not None:
+            result["stills"] = self._disagreement(response[count:], stills[1], refined)
+        return result
+
+    def _disagreement(self, response: Tensor, framing: Framing, steps: Tensor) -> Tensor:
+        """Two views of one still must move alike under one step, however they are framed and lit."""
+        cells = cell_centres(self.config.field_size, response.device)
+        other = Framing(partners(framing.linear), partners(framing.shift))
+        field = self.generator(response, steps[: len(response) // 2].repeat(2, 1))
+        zoom = (other.linear.det() / framing.linear.det()).sqrt()[:, None, None, None]
+        same_places = other.vectors_from_tile(framing.to_tile(cells[None]) - other.shift)
+        seen = zoom * sample(partners(field).detach(), same_places)
+        middle = torch.exp(-3 * cells.square().sum(0))[None, None]
+        return length(field - seen, middle / middle.mean())

@@ -1,0 +1,1 @@
+"""Samples as the hosts pass them: their containers, their pictures, and what looks like a label."""

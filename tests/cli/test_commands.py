@@ -1,0 +1,94 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+from synthetic import write_footage
+
+from latent_augment.cli import main
+from latent_augment.evaluation.preview import PORTRAIT, TILE
+from latent_augment.model.loading import find_weights, read_model
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def run(command, code=0):
+    result = CliRunner().invoke(main, command, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def test_help_imports_nothing_heavy():
+    check = "import sys, latent_augment.cli; assert not {'torch', 'numpy'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], cwd=PORTRAIT.parents[2]).returncode == 0
+
+
+def test_preview_writes_a_sheet_and_an_animation():
+    run("preview --out sheet.png --steps 0,4 --motions turn-left")
+    sheet = Image.open("sheet.png")
+    still, moved = (sheet.crop((x, 30, x + TILE, 190)).tobytes() for x in (0, TILE + 2))
+    assert sheet.width == 2 * (TILE + 2) and still != moved
+    run("preview --out sheet.gif --motions turn-left")
+    assert Image.open("sheet.gif").n_frames > 8
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("info absent.safetensors", "no weights file"),
+        ("preview --motions fly", "no motion 'fly'"),
+        ("preview --out sheet.txt", ".png"),
+        ("motions faces --drop turn-left", "--out"),
+        ("train . --out a.safetensors", "no videos"),
+    ],
+)
+def test_errors_are_one_message(command, cause):
+    assert cause in run(command, code=1).output
+
+
+def test_apply_mirrors_a_tree_repeatably_and_spares_its_source(tmp_path):
+    (tmp_path / "src/a").mkdir(parents=True)
+    shutil.copy(PORTRAIT, "src/a/x.jpg")
+    (tmp_path / "src/bad.png").write_text("junk")
+    assert "bad.png" in run("apply src one -n 2 --workers 2").output
+    run("apply src two -n 2 --workers 1")
+    one, two = ([path.read_bytes() for path in sorted((tmp_path / name).glob("a/x_?.jpg"))] for name in ("one", "two"))
+    assert one == two and len(set(one)) == 2
+    assert "exists" in run("apply src one", code=1).output
+    assert "outside" in run("apply src src --overwrite", code=1).output
+    assert (tmp_path / "src/a/x.jpg").read_bytes() == PORTRAIT.read_bytes()
+
+
+def test_motions_edits_a_model_and_keeps_the_original(tmp_path):
+    original = shutil.copy(find_weights("faces"), tmp_path / "m").read_bytes()
+    first, second, *rest = read_model("m").motions
+    run(f"motions m --name {first}={second}", code=1)
+    assert (tmp_path / "m").read_bytes() == original
+    run(f"motions m --name {second}=sway --drop {first} --default sway --terms CC0")
+    model = read_model("m")
+    assert (model.motions, model.default_motions) == (("sway", *rest), ("sway",))
+    assert (tmp_path / "m.1.bak").read_bytes() == original
+    assert "Terms: CC0" in run("info m").output
+
+
+def test_a_repeated_default_motion_keeps_its_share_through_a_renaming():
+    run("motions faces --out m --default smile,talk,smile")
+    run("motions m --name smile=grin")
+    assert read_model("m").default_motions == ("grin", "talk", "grin")
+
+
+def test_the_stages_run_one_at_a_time(tmp_path):
+    write_footage(tmp_path / "data", clips=4, frames=7)
+    run("train-encoder data --out one --iterations 3")
+    run("fit-operator data --init one --out two --motions 2")
+    run("train-generator data --init two --out three --iterations 3")
+    assert "Held-out scores" in (tmp_path / "three.report.html").read_text()
+    scores = json.loads(run("evaluate data/ball0 --weights three --json").stdout)
+    assert scores["pairs"] > 0 and scores["copy"] > 0

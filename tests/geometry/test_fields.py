@@ -1,0 +1,36 @@
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from latent_augment.geometry.fields import cell_centres, fade, invert, sample, without_folds
+
+CPU = torch.device("cpu")
+
+
+def random_field(seed, size, knots):
+    noise = torch.randn(1, 2, knots, knots, generator=torch.Generator().manual_seed(seed))
+    return size * F.interpolate(noise, 32, mode="bicubic") * fade(32, CPU)
+
+
+def test_the_inverse_undoes_a_gentle_field():
+    forward = random_field(0, 0.015, 4)
+    backward = invert(forward)
+    left = backward + sample(forward, cell_centres(32, CPU) + 2 * backward)
+    assert left.abs().mean() < 0.02 * forward.abs().mean()
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(0, 1000), st.floats(0.01, 2), st.integers(3, 32))
+def test_no_field_comes_out_folded_or_moving_at_its_rim(seed, size, knots):
+    field = without_folds(invert(random_field(seed, size, knots)))
+    positions = cell_centres(256, CPU) + 2 * F.interpolate(field, 256, mode="bilinear")[0]
+    across, down = positions.diff(dim=2)[:, 1:], positions.diff(dim=1)[..., 1:]
+    assert (across[0] * down[1] - across[1] * down[0]).min() > 0
+    assert not field[..., [0, -1]].any()
+    assert not field[..., [0, -1], :].any()
+
+
+def test_a_gentle_field_is_not_scaled():
+    field = random_field(1, 0.01, 4)
+    assert torch.equal(without_folds(field), field)

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from latent_augment import functional
+from latent_augment.evaluation.preview import PORTRAIT
+from latent_augment.model import search
+from latent_augment.model.loading import load_model, read_model
+from latent_augment.stages.layers import frozen
+
+MODEL = load_model("faces", torch.device("cpu"))
+FACE = np.array([226, 118])  # its centre in the portrait
+
+
+def as_batch(picture):
+    return torch.from_numpy(np.array(picture)).permute(2, 0, 1)[None]
+
+
+def head(side, reach=100):
+    return Image.open(PORTRAIT).crop(np.r_[FACE - reach, FACE + reach].tolist()).resize((side, side))
+
+
+def centres(boxes):
+    return ((boxes[..., :2] + boxes[..., 2:]) / 2).numpy()
+
+
+@pytest.mark.parametrize("side", [48, 200, 1500])
+def test_a_face_is_found_at_any_size(side):
+    (found,) = centres(MODEL.locate(as_batch(head(side)))[0])
+    assert np.abs(found - side / 2).max() < 0.08 * side
+
+
+def test_a_small_face_off_centre_is_found():
+    assert np.abs(centres(MODEL.locate(as_batch(Image.open(PORTRAIT))))[0, 0] - FACE).max() < 15
+
+
+@pytest.mark.parametrize("crop", [(0, 0, 130, 260), (330, 0, 512, 260), (0, 260, 512, 512)])
+def test_the_rest_of_the_portrait_holds_no_face(crop):
+    assert not MODEL.locate(as_batch(Image.open(PORTRAIT).crop(crop))).numel()
+
+
+def test_two_faces_that_fill_the_picture_are_both_found_at_a_glance(monkeypatch):
+    monkeypatch.delattr(search, "_confirmed")
+    face = as_batch(head(116, reach=58))
+    assert np.sort(centres(MODEL.locate(face.repeat(1, 1, 1, 2))[0])[:, 0]) == pytest.approx([58, 174], abs=12)
+
+
+def test_the_windows_are_those_around_the_boxes():
+    batch = torch.cat([as_batch(Image.open(PORTRAIT)), as_batch(head(512)), torch.zeros(1, 3, 512, 512).byte()])
+    assert (MODEL.windows(batch) - MODEL.windows(batch, MODEL.locate(batch))).abs().max() <= 1
+
+
+def test_each_face_in_a_group_gets_its_own_motion():
+    group, places = Image.new("RGB", (900, 300), "grey"), [20, 350, 680]
+    for left in places:
+        group.paste(head(200), (left, 50))
+    noses = torch.tensor([[[left + 100.0, 160.0] for left in places]])
+    warp = functional.Augmenter(1, 3).warp(as_batch(group), [5])
+    shifts = (functional.warp_points(noses, warp) - noses)[0]
+    assert warp.windows.shape[1] == 3
+    assert shifts.norm(dim=1).min() > 1
+    assert torch.pdist(shifts).min() > 0.2
+
+
+def test_torch_finds_what_the_compiled_graphs_find():
+    batch = torch.cat([as_batch(Image.open(PORTRAIT)), as_batch(head(512)), torch.zeros(1, 3, 512, 512).byte()] * 6)
+    torch.testing.assert_close(frozen(read_model("faces")).locate(batch), MODEL.locate(batch), atol=0.5, rtol=0)

@@ -1,0 +1,26 @@
+import itertools
+
+import torch
+
+from latent_augment.config import ModelConfig
+from latent_augment.data.examples import Examples
+from latent_augment.data.locator_views import build_scenery
+from latent_augment.model.file import build_model
+from latent_augment.training.loop import seed_for
+from latent_augment.training.stages import locator
+
+
+def test_a_resumed_run_gets_the_same_batches_from_the_middle_of_a_round(tmp_path, monkeypatch):
+    monkeypatch.setattr(locator, "ROUND", 16)
+    monkeypatch.setattr("latent_augment.data.locator_views.CLUTTER_SCENES", 4)
+    monkeypatch.setattr(locator, "compose_views", random_views)
+    scenery = build_scenery(tmp_path / "scenery.bin", [], progress=False)
+    stage = locator.LocatorStage(build_model(ModelConfig()), Examples(scenery, scenery, scenery, scenery))
+    with torch.random.fork_rng():
+        whole, resumed = (list(itertools.islice(stage.batches(first, seed_for), 20 - first)) for first in (0, 13))
+    torch.testing.assert_close(resumed, whole[13:], rtol=0, atol=0)
+    assert len({float(views[0, 0, 0, 0]) for views, _ in whole}) == len(whole)
+
+
+def random_views(scenes, scenery, count, size, rng):
+    return rng.integers(256, size=(count, size, size), dtype="uint8"), size * rng.random((count, 4, 3), "float32")
