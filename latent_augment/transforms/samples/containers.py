@@ -57,13 +57,15 @@ def parts(value: Any) -> dict[Any, Any] | None:
     if isinstance(value, _LEAVES) or callable(value):
         return None
     if isinstance(value, np.ndarray):
+        if value.dtype.names:
+            return {name: value[name] for name in value.dtype.names}
         return dict(enumerate(value)) if value.dtype == object and value.ndim else None
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
     if isinstance(value, Sequence | set | frozenset):
         return None if _shape(value) else dict(enumerate(value))
-    if callable(getattr(value, "items", None)):  # mappings, and pandas' tables
-        return dict(value.items())
+    if callable(getattr(value, "items", None)):  # mappings, and pandas' tables, whose columns become arrays
+        return {key: np.asarray(part) if hasattr(value, "columns") else part for key, part in value.items()}
     slots = (name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ()) if hasattr(value, name))
     return getattr(value, "__dict__", {}) | {name: getattr(value, name) for name in slots} or None
 

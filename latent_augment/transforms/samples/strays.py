@@ -25,7 +25,7 @@ _KINDS = {
 }
 _X_KEY = re.compile(r"(.*_)?x(_?min|_?cent(er|re)|\d|s)?|(.*_)?left", re.IGNORECASE)
 _NUMBERS_AS_TEXT = re.compile(r"[\d.][\d.,;\s-]*")
-_LEAST_MAP, _LEAST_SQUARE = 7, 16  # sides of a scaled map: with the picture's proportions, and square
+_LEAST_MAP, _LEAST_SQUARE = 7, 16  # sides of a scaled map: with the picture's proportions, and a net's square one
 
 
 class Frame(NamedTuple):
@@ -37,17 +37,18 @@ class Frame(NamedTuple):
 
 def refuse_strays(items: Mapping[Path, Any], frame: Frame, advice: str, counts: Collection[int] = ()) -> None:
     """Raise for a leaf that seems to be geometric. `counts` are the numbers of objects in the labels that do move."""
-    rows = defaultdict(list)  # A list of tensors, one for each box or point, is judged whole.
+    rows = defaultdict(list)  # A list of tensors, or a dictionary of pairs, is judged whole.
     for path, value in items.items():
         kind, array = kind_of(path), _as_array(value)
         if kind == "static":
             continue
         if _is_named_piece(path, value, items) or _seems_geometric(array, kind, frame, counts):
             raise _error(path, advice)
-        if path[1:] and isinstance(path[-1], int) and getattr(array, "ndim", 0) == 1 and _on_host(array):
+        is_row = path[1:] and getattr(array, "ndim", 0) == 1 and _on_host(array) and kind not in ("plain", "label")
+        if is_row and (isinstance(path[-1], int) or len(array) == 2):
             rows[path[:-1], len(array)].append(_values(array))
     for (path, _), table in rows.items():
-        if len(table) > 1 and kind_of(path) not in ("plain", "label") and _seems_table(np.array(table), frame):
+        if len(table) > 1 and _seems_table(np.array(table), frame):
             raise _error(path, advice)
 
 
@@ -104,11 +105,12 @@ def _seems_geometric(array: Any, kind: str | None, frame: Frame, counts: Collect
         return False
     shape = shape[len(frame.batch) :] if shape[: len(frame.batch)] == frame.batch else shape
     planes = [shape[-2:], shape[-3:-1]] if len(shape) > 2 else [shape]
-    if frame.size in planes or (kind == "map" and len(shape) > 1):
+    planes = [plane for plane in planes if len(plane) == 2]
+    if any(_is_scaled(plane, frame.size) for plane in planes) or (kind == "map" and planes):
         return True
     if not shape or shape == (1,) or kind == "plain":
         return False
-    if kind == "coordinates" or any(_is_scaled(plane, frame.size) for plane in planes if len(plane) == 2):
+    if kind == "coordinates" or any(rows == columns >= _LEAST_SQUARE for rows, columns in planes):
         return True
     if len(shape) == 1 and (kind is not None or shape[0] in counts):
         return False
@@ -119,10 +121,9 @@ def _seems_geometric(array: Any, kind: str | None, frame: Frame, counts: Collect
 
 
 def _is_scaled(plane: tuple[int, ...], size: tuple[int, ...]) -> bool:
-    """Whether it is the picture at another scale, rounded either way, or a square such as a net's heat map."""
+    """Whether it is the picture's size, at any scale and rounded either way."""
     (rows, columns), (height, width) = plane, size
-    alike = min(plane) >= _LEAST_MAP and abs(rows * width - columns * height) < max(size)
-    return alike or rows == columns >= _LEAST_SQUARE
+    return plane == size or (min(plane) >= _LEAST_MAP and abs(rows * width - columns * height) < max(size))
 
 
 def _seems_table(values: np.ndarray, frame: Frame) -> bool:

@@ -70,6 +70,9 @@ def test_in_any_container_a_wrapped_label_follows_and_a_plain_one_is_refused(pac
         {"target": np.zeros((*SIZE, 5))},
         {"target": [[0] * 112] * 120},
         {"labels": np.array([[3, 0.5, 0.5, 0.2, 0.3]])},
+        {"instance_ids": torch.zeros(60, 56)},
+        {"nose": (56, 60), "chin": (55, 80)},
+        np.array([(56, 60)], [("x", "f4"), ("y", "f4")]),
         torch.zeros(17, 30, 28),
         torch.zeros(17, 64, 64),
         torch.tensor([[0.4, 0.5], [0.6, 0.7]]),
@@ -109,6 +112,12 @@ def test_a_label_that_cannot_follow_is_refused(target):
 def test_other_items_come_back_as_they_are(target):
     image, same = augment(PIL, target)
     assert same is target and image.tobytes() != PIL.tobytes()
+
+
+def test_a_table_of_boxes_is_refused():
+    table = pytest.importorskip("pandas").DataFrame([BOX], columns=["xmin", "ymin", "xmax", "ymax"])
+    with pytest.raises(TypeError, match="xmin"):
+        augment(PIL, table)
 
 
 def test_classes_beside_their_boxes_are_no_box():
