@@ -20,6 +20,8 @@ class ModelConfig:
     field_size: int = 32  # cells across a displacement field, a multiple of a quarter of the view
     context: float = 2.0  # the side of the window that moves, in object sizes
     default_steps: tuple[float, float] = (0.5, 5.0)
+    mirrored: bool = True  # whether it learns from mirror images too
+    any_heading: bool = False  # whether it learns from objects turned any way, whose turning is then no motion
     locator_channels: tuple[int, ...] = (8, 24, 32)  # at 1/2, 1/4 and 1/8 of its view
     locator_views: tuple[int, int] = (64, 192)  # pixels across its glance and its closer search
 

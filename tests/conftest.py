@@ -9,7 +9,7 @@ from latent_augment.model.file import build_model, save_model
 from latent_augment.model.loading import read_model
 
 os.environ.update(NO_ALBUMENTATIONS_UPDATE="1", ALBUMENTATIONS_NO_TELEMETRY="1", ALBUMENTATIONS_OFFLINE="1")
-os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
 
 settings.register_profile(
     "quick", max_examples=15, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)

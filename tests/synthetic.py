@@ -42,15 +42,27 @@ def write_frames(folder, frames, name="frame{}.png"):
         Image.fromarray(frame).save(folder / name.format(n))
 
 
-def write_video(path, frames, *, rate=8, times=None, codec="libx264", pixels="yuv420p", full_range=False, rotation=0):
+def write_video(
+    path,
+    frames,
+    *,
+    rate=8,
+    times=None,
+    codec="libx264",
+    pixels="yuv420p",
+    full_range=False,
+    rotation=0,
+    mirrored=False,
+    options=(),
+):
     path.parent.mkdir(parents=True, exist_ok=True)
     colour_range = 2 if full_range else 1
     with av.open(path, "w") as container:
-        stream = container.add_stream(codec, rate, options={"crf": "12"})
+        stream = container.add_stream(codec, rate, options={"crf": "12"} | dict(options))
         stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
         stream.cctx.pix_fmt, stream.cctx.color_range, stream.cctx.time_base = pixels, colour_range, Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         for n, rgb in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format=pixels, dst_color_range=colour_range)
             frame.pts, frame.time_base = round(1000 * (n / rate if times is None else times[n])), Fraction(1, 1000)

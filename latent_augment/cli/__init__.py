@@ -7,7 +7,16 @@ import click
 from latent_augment.cli import models, pictures, training
 from latent_augment.errors import LatentAugmentError
 
-TRAIN_EXTRA = {"av", "cv2", "jinja2", "lightning_fabric", "matplotlib"}
+TRAIN_EXTRA = {
+    "av",
+    "cv2",
+    "huggingface_hub",
+    "jinja2",
+    "lightning_fabric",
+    "matplotlib",
+    "pycocotools",
+    "transformers",
+}
 
 
 class Commands(click.Group):

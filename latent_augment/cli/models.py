@@ -49,6 +49,7 @@ def motions(file: str, out: Path | None, **edits: Any) -> None:
 @click.command()
 @options.data
 @options.weights(required=True)
+@options.labels
 @options.boxes
 @options.cache
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

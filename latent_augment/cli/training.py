@@ -34,6 +34,7 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
         click.option("--iterations", type=COUNT, help="A fixed length in place of --minutes, to repeat a run."),
         *[recipe] * first,
         *[click.option("--motions", type=COUNT, help="How many motions to look for.")] * ("operator" in stages),
+        options.labels,
         options.boxes,
         click.option("--locator", metavar="WEIGHTS", help="A model whose locator finds the object."),
         click.option("--stills", type=INPUT, multiple=True, help="Photos of the object. May be repeated."),

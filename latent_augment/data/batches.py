@@ -21,10 +21,12 @@ class Framing(NamedTuple):
     shift: Tensor  # (N, 2, 1, 1)
 
     @classmethod
-    def random(cls, pairs: int, amount: float, device: torch.device) -> "Framing":
+    def random(cls, pairs: int, amount: float, config: ModelConfig, device: torch.device) -> "Framing":
         """Views n and n + pairs share a mirror, a turn and a shape, so that they differ only in what really moved."""
         angle, aspect, shear = (amount * spread * torch.randn(pairs, device=device) for spread in (0.13, 0.05, 0.03))
-        mirror = torch.randint(2, (pairs,), device=device) * 2 - 1
+        mirror = torch.randint(2, (pairs,), device=device) * 2 - 1 if config.mirrored else 1
+        if config.any_heading:
+            angle = 2 * torch.pi * torch.rand(pairs, device=device)
         across, down = mirror * aspect.exp(), (-aspect).exp()
         linear = torch.stack(
             [across * angle.cos(), down * (shear - angle.sin()), across * angle.sin(), down * angle.cos()], 1
@@ -64,7 +66,9 @@ class Batch(NamedTuple):
     framing: Framing
     flow: Tensor  # (2N, 2, G, G) from each view to its partner's tile, in view sides
     trust: Tensor  # (2N, 1, G, G) with a mean of 1
+    scenery: Tensor  # (2N, 1, G, G): 1 where the view is known not to show the object
     located: bool  # whether the tiles were cut around boxes, whose errors then look like a shift and a zoom
+    turned: bool = False  # whether those errors include a turn
 
 
 def partners(values: Tensor) -> Tensor:
@@ -81,10 +85,20 @@ def framed_batch(records: NDArray[np.void], framing: Framing, config: ModelConfi
         return send(torch.from_numpy(np.concatenate(records[name].swapaxes(0, 1))), framing.shift.device).float()
 
     tiles, cells = both("tiles")[:, None].div_(255), framing.grid(config.field_size)
-    flow, trust = sample(torch.cat([both("flows"), both("trust")[:, None]], 1), cells).split([2, 1], 1)
+    maps = torch.cat([both("flows"), both("trust")[:, None], both("outline")[:, None]], 1)
+    flow, trust, outline = sample(maps, cells).split([2, 1, 1], 1)
     trust = (trust + 1e-3) * (cells.abs().amax(1, keepdim=True) < 1)
     views, trust = _views(tiles, framing, config.view_size, new_scenery), trust / trust.mean((2, 3), keepdim=True)
-    return Batch(views, tiles, framing, framing.vectors_from_tile(flow), trust, config.has_locator)
+    return Batch(
+        views,
+        tiles,
+        framing,
+        framing.vectors_from_tile(flow),
+        trust,
+        1 - outline / 255,
+        config.has_locator,
+        config.any_heading,
+    )
 
 
 def still_views(records: NDArray[np.void], config: ModelConfig, device: torch.device) -> tuple[Tensor, Framing]:
@@ -95,7 +109,7 @@ def still_views(records: NDArray[np.void], config: ModelConfig, device: torch.de
 
 
 def _random_framing(pairs: int, config: ModelConfig, device: torch.device) -> Framing:
-    return Framing.random(pairs, 1.0 if config.has_locator else 0.5, device)  # the more for a locator's errors
+    return Framing.random(pairs, 1.0 if config.has_locator else 0.5, config, device)  # more for a locator's errors
 
 
 def _views(tiles: Tensor, framing: Framing, size: int, new_scenery: bool) -> Tensor:

@@ -1,5 +1,6 @@
 """How far a field is from what a batch's pairs show: the measures of both training and scoring."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -13,18 +14,29 @@ def _mean(values: Tensor) -> Tensor:
     return values.mean((2, 3), keepdim=True)
 
 
-def without_framing(field: Tensor, trust: Tensor) -> Tensor:
-    """The field less its best shift and zoom. Those of a located object depend on its box, not on its motion."""
-    outwards = cell_centres(field.shape[-1], field.device)
-    outwards = outwards - _mean(trust * outwards)
-    weighted = trust * outwards
-    zoom = _mean(weighted * field).sum(1, keepdim=True) / _mean(weighted * outwards).sum(1, keepdim=True)
-    return field - _mean(trust * field) - zoom * outwards
+def framing_fields(batch: Batch, size: int) -> Tensor:
+    """(0, 3 or 4, 2, size, size): the shifts, zoom and turn that say how an object was framed, not how it moved."""
+    x, y = cells = cell_centres(size, batch.flow.device)
+    shifts = torch.eye(2, device=cells.device)[..., None, None].expand(-1, *cells.shape)
+    return torch.stack([*shifts, cells, torch.stack([-y, x])])[: batch.located * (3 + batch.turned)]
+
+
+def without_framing(field: Tensor, trust: Tensor, batch: Batch) -> Tensor:
+    """The field less its best mix of `framing_fields`, which are orthogonal once they are centred."""
+    if not batch.located:
+        return field
+    field = field - _mean(trust * field)
+    for part in framing_fields(batch, field.shape[-1])[2:]:
+        part = part - _mean(trust * part)
+        weighted = trust * part
+        field = field - part * _mean(weighted * field).sum(1, keepdim=True) / _mean(weighted * part).sum(
+            1, keepdim=True
+        )
+    return field
 
 
 def flow_error(field: Tensor, batch: Batch) -> Tensor:
-    error = field - batch.flow
-    return without_framing(error, batch.trust) if batch.located else error
+    return without_framing(field - batch.flow, batch.trust, batch)
 
 
 def length(field: Tensor, trust: Tensor) -> Tensor:

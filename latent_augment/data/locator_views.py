@@ -89,8 +89,10 @@ def _clutter(rng: np.random.Generator) -> NDArray:
     return cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.3, 1.5))
 
 
-def compose_views(scenes: Sampler, scenery: Sampler, count: int, size: int, rng: np.random.Generator) -> tuple:
-    """(count, size, size) views, and their (count, OBJECTS, 3) objects in view pixels."""
+def compose_views(
+    scenes: Sampler, scenery: Sampler, count: int, size: int, turn: float, rng: np.random.Generator
+) -> tuple:
+    """(count, size, size) views, and their (count, OBJECTS, 3) objects in view pixels, turned by about `turn`."""
     views, objects = np.empty((count, size, size), np.uint8), np.zeros((count, OBJECTS, 3), np.float32)
     pieces = zip(scenes(count, rng), scenery(2 * count, rng).reshape(-1, 2), rng.random((count, 5)), strict=True)
     fine = 2 * size  # two samples a pixel, as in use
@@ -102,7 +104,7 @@ def compose_views(scenes: Sampler, scenery: Sampler, count: int, size: int, rng:
             view, reach = _backdrop(backdrop, fine, rng), fine * rng.uniform(0.3, 0.5, 4)
         else:
             known, zoom = scene["objects"], extent / scene["objects"][0, 2]
-            matrix = _similarity(zoom, rng.normal(0, 0.17), known[0, :2], centre, rng)
+            matrix = _similarity(zoom, rng.normal(0, turn), known[0, :2], centre, rng)
             view, reach = _draw(scene["grey"], matrix, fine, cv2.BORDER_REPLICATE), extent * rng.uniform(0.45, 1.1, 4)
             objects[number] = np.column_stack([known[:, :2] @ matrix[:, :2].T + matrix[:, 2], zoom * known[:, 2]]) / 2
             if pasted < 0.5:

@@ -1,50 +1,78 @@
-"""Pairs of frames, with the optical flow between them as a teacher, and stills in the same form."""
+"""Pairs of frames, chosen by how far the object moves between them, and stills in the same form."""
 
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from latent_augment.config import ModelConfig
+from latent_augment.data.flow import FLOW_SIZE, MATCHING_SIZE, chain, links_between, pixel_places, texture
 from latent_augment.data.records import Records
-from latent_augment.data.tiles import cut, pair_placements, placement, shrink
+from latent_augment.data.tiles import cut, outline_tile, placement, run_placements, shrink
 from latent_augment.footage.track import Track
 
-TILE_SIZE, FLOW_SIZE, MATCHING_SIZE = 96, 48, 112
-GAPS = {0.35: 1.0, 0.7: 0.5, 1.0: 0.2}  # seconds between the frames of a pair, and how often each is taken
-MIN_AGREEMENT = 0.45  # between the flows there and back; below it, a pair is too far apart to teach
-# In a whole picture, outlines that stay put agree however far the object has turned. So there a distant pair's flow
-# must also explain most of the change, and neighbours, which have no closer pair to replace them, need less.
-MAX_UNEXPLAINED, MIN_AGREEMENT_OF_NEIGHBOURS = 0.4, 0.25
-PAIRS_PER_JOB = 64
+TILE_SIZE = 96
+LONGEST_CHAIN, PAIRS_PER_FRAME = 20, 2
+STARTS, STARTS_OF_A_SAMPLE = 64, 8  # frames in a row that start pairs: few, if there is more footage than can be used
+LEAST_MOTION, MOST_MOTION = 0.002, 0.12  # RMS, in object sizes
+# The share of the object for which a link must hold. Neighbours have no closer pair to replace them, and need less.
+LEAST_HELD, LEAST_HELD_BY_NEIGHBOURS = 0.45, 0.25
+TOO_FAST, TOO_STILL = "too fast for optical flow", "nothing moves"
 
 STILL = np.dtype([("tiles", np.uint8, (TILE_SIZE, TILE_SIZE))])
+_MAPS = [(name, np.uint8, (2, FLOW_SIZE, FLOW_SIZE)) for name in ("trust", "outline")]
 _FLOWS = ("flows", np.float16, (2, 2, FLOW_SIZE, FLOW_SIZE))  # from each tile to the other, in tile sides
-PAIR = [("tiles", np.uint8, (2, TILE_SIZE, TILE_SIZE)), _FLOWS, ("trust", np.uint8, (2, FLOW_SIZE, FLOW_SIZE))]
-
-Pairs = tuple[Track, NDArray[np.int64]]  # a track and (N, 2) frame numbers in it
+PAIR = [("tiles", np.uint8, (2, TILE_SIZE, TILE_SIZE)), _FLOWS, *_MAPS]
 
 
-def choose_pairs(tracks: Sequence[Track], limit: int) -> list[Pairs]:
-    """At most `limit` pairs by timestamp, thinned most in the longest tracks."""
-    rows, odds = [], []
-    for number, track in enumerate(tracks):
-        times, frames = np.asarray(track.times), np.arange(len(track))
-        candidates: dict[tuple[int, int], float] = {}
-        for gap, often in GAPS.items():
-            partners = np.maximum(np.interp(times + gap, times, frames).round().astype(int), frames + 1)
-            for pair in zip(frames[:-1], partners[:-1], strict=True):
-                candidates.setdefault(pair, often)
-        rows += [(number, *pair) for pair in candidates]
-        odds += [often / len(track) ** 0.5 for often in candidates.values()]
-    race = np.random.default_rng(0).exponential(size=len(rows)) / odds
-    chosen = np.unique(np.array(rows, np.int64).reshape(-1, 3)[np.argsort(race)[:limit]], axis=0)
-    by_track = np.split(chosen, np.flatnonzero(np.diff(chosen[:, 0])) + 1)
-    jobs = [part[start : start + PAIRS_PER_JOB] for part in by_track for start in range(0, len(part), PAIRS_PER_JOB)]
-    return [(tracks[job[0, 0]], job[:, 1:]) for job in jobs]
+Run = tuple[Track, int]  # a stretch of a track, and how many of its first frames start pairs
+
+
+class _Match(NamedTuple):
+    first: int
+    second: int
+    there: NDArray
+    back: NDArray
+    motion: float
+
+
+class _View(NamedTuple):
+    tile: NDArray
+    stretched: NDArray  # in contrast, for the matching
+    outline: NDArray
+    evidence: NDArray  # where it can show the object's motion
+
+
+def choose_runs(tracks: Sequence[Track], limit: int) -> list[Run]:
+    """Runs that give about `limit` pairs at most, thinned most in the longest tracks."""
+    starts = STARTS if PAIRS_PER_FRAME * sum(map(len, tracks)) <= limit else STARTS_OF_A_SAMPLE
+    places = [(track, first) for track in tracks for first in range(0, len(track) - 1, starts)]
+    order = np.argsort(np.random.default_rng(0).exponential(size=len(places)) * np.sqrt([len(t) for t, _ in places]))
+    counts = np.array([min(starts, len(track) - 1 - first) for track, first in places], int)
+    chosen = np.sort(order[PAIRS_PER_FRAME * (np.cumsum(counts[order]) - counts[order]) < limit])
+    return [(places[n][0][places[n][1] : places[n][1] + starts + LONGEST_CHAIN], counts[n]) for n in chosen]
+
+
+def build_pairs(path: Path, runs: Sequence[Run], config: ModelConfig, progress: bool) -> Records:
+    def records(run: Run) -> Iterator[tuple[str, tuple | None]]:
+        matcher = _Matcher(run[0], config)
+        for match in matcher.matches(run[1]):
+            if isinstance(match, str):
+                yield match, None
+                continue
+            ends = (matcher.view(match.first), match.there), (matcher.view(match.second), match.back)
+            tiles, outlines = (
+                [shrink(view.tile, TILE_SIZE) for view, _ in ends],
+                [255 * view.outline for view, _ in ends],
+            )
+            flows = [link[..., :2].transpose(2, 0, 1) / FLOW_SIZE for _, link in ends]
+            yield run[0].group, (tiles, flows, [255 * view.evidence * link[..., 2] for view, link in ends], outlines)
+
+    return Records.build(path, PAIR, runs, records, progress)
 
 
 def build_stills(path: Path, stills: Sequence[Track], config: ModelConfig, progress: bool) -> Records:
@@ -54,72 +82,80 @@ def build_stills(path: Path, stills: Sequence[Track], config: ModelConfig, progr
     return Records.build(path, STILL, stills, record, progress)
 
 
-def build_colour_views(path: Path, jobs: Sequence[Pairs], frames: int, config: ModelConfig, progress: bool) -> Records:
+def build_colour_views(path: Path, runs: Sequence[Run], frames: int, config: ModelConfig, progress: bool) -> Records:
     """For the paper's recipe, which needs colour and no flow: pairs, or stills if `frames` is 1."""
 
-    def records(job: Pairs) -> Iterator[tuple[str, tuple]]:
-        track, pairs = job
-        for pair in pairs.tolist():
-            places = pair_placements(track, pair, config)
-            yield track.group, ([cut(track.frame(pair[n]), places[n], config.view_size) for n in range(frames)],)
+    def records(run: Run) -> Iterator[tuple[str, tuple | None]]:
+        track, matcher = run[0], _Matcher(run[0], config)
+        for match in matcher.matches(run[1]) if frames == 2 else [(0,)]:
+            if isinstance(match, str):
+                yield match, None
+            else:
+                yield track.group, ([cut(track.frame(n), matcher.places[n], config.view_size) for n in match[:2]],)
 
     dtype = [("views", np.uint8, (frames, config.view_size, config.view_size, 3))]
-    return Records.build(path, dtype, jobs, records, progress)
+    return Records.build(path, dtype, runs, records, progress)
 
 
-def build_pairs(path: Path, pairs: Sequence[Pairs], config: ModelConfig, progress: bool) -> Records:
-    return Records.build(path, PAIR, pairs, functools.partial(_pair_records, config=config), progress)
+class _Matcher:
+    """Finds partners for a track's frames. It cuts and matches only as many as the chains reach."""
+
+    def __init__(self, track: Track, config: ModelConfig) -> None:
+        self.track, self.config, self.places = track, config, run_placements(track, config)
+        self._views: list[_View] = []
+        self._links: list[tuple[NDArray, NDArray]] = []
+
+    def view(self, n: int) -> _View:
+        for index in range(len(self._views), n + 1):
+            frame, place = self.track.grey(index), self.places[index]
+            tile, outline = cut(frame, place, MATCHING_SIZE), outline_tile(self.track, index, place, FLOW_SIZE)
+            first = self._views[0].tile if self._views else tile
+            stretched = cv2.convertScaleAbs(cv2.subtract(tile, int(first.min())), alpha=255 / max(np.ptp(first), 1))  # type: ignore[call-overload]
+            evidence = texture(stretched) * cut(np.ones_like(frame), place, FLOW_SIZE, cv2.BORDER_CONSTANT)
+            evidence = evidence * (_on_object(self.config.has_locator) if outline.all() else outline)
+            self._views.append(_View(tile, stretched, outline, evidence))
+        return self._views[n]
+
+    def matches(self, starts: int) -> Iterator[_Match | str]:
+        """For each start, partners at random shares of the furthest motion that it reaches, or why it has none."""
+        rng = np.random.default_rng(int(self.view(0).tile.sum()))
+        for first in range(starts):
+            reached = list(self._reach(first))
+            if not reached or (furthest := max(match.motion for match in reached)) < LEAST_MOTION:
+                yield from [TOO_STILL if reached else TOO_FAST] * PAIRS_PER_FRAME
+                continue
+            shares = (np.arange(PAIRS_PER_FRAME) + rng.random(PAIRS_PER_FRAME)) / PAIRS_PER_FRAME
+            chosen = {next(n for n, m in enumerate(reached) if m.motion >= share * furthest) for share in shares}
+            yield from (reached[n] for n in sorted(chosen))
+
+    def _link(self, n: int) -> tuple[NDArray, NDArray]:
+        for index in range(len(self._links), n + 1):
+            self._links.append(links_between(self.view(index).stretched, self.view(index + 1).stretched))
+        return self._links[n]
+
+    def _reach(self, first: int) -> Iterator[_Match]:
+        """Matches with ever later frames, for as long as the chain holds and the motion is not too large."""
+        (there, back), least, evidence = self._link(first), LEAST_HELD_BY_NEIGHBOURS, self.view(first).evidence
+        for second in range(first + 1, min(first + LONGEST_CHAIN + 1, len(self.track))):
+            if second > first + 1:
+                onwards, backwards = self._link(second - 1)
+                there, back, least = chain(there, onwards), chain(backwards, back), LEAST_HELD
+            if (trust := evidence * there[..., 2]).sum() <= least * evidence.sum():
+                return
+            yield (match := _Match(first, second, there, back, _motion(there, trust, self.config)))
+            if match.motion > MOST_MOTION:
+                return
 
 
-def _pair_records(job: Pairs, config: ModelConfig) -> Iterator[tuple[str, tuple]]:
-    track, pairs = job
-    frame = functools.lru_cache(16)(track.grey)
-    matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    matcher.setFinestScale(0)
-    matcher.setPatchStride(4)
-    matcher.setGradientDescentIterations(12)
-    matcher.setVariationalRefinementIterations(3)
-    for pair in pairs.tolist():
-        places = pair_placements(track, pair, config)
-        tiles = [cut(frame(index), place, MATCHING_SIZE) for index, place in zip(pair, places, strict=True)]
-        stretched = [cv2.normalize(tile, None, 0, 255, cv2.NORM_MINMAX) for tile in tiles]
-        flows = [matcher.calc(a, b, None) for a, b in (stretched, stretched[::-1])]  # type: ignore[call-overload]
-        seen = [cut(np.ones_like(frame(pair[n])), places[n], FLOW_SIZE, cv2.BORDER_CONSTANT) for n in (0, 1)]
-        evidence = np.stack([_texture(tile) for tile in stretched]) * _on_object(config.has_locator) * seen
-        trust = evidence * np.stack([_agreement(*flows), _agreement(*flows[::-1])])
-        agreement = trust.sum() / max(evidence.sum(), 1e-9)
-        if config.has_locator:
-            teaches = agreement > MIN_AGREEMENT
-        elif pair[1] - pair[0] == 1:
-            teaches = agreement > MIN_AGREEMENT_OF_NEIGHBOURS
-        else:
-            left, change = (cv2.norm(tiles[0], t, cv2.NORM_L2) for t in (_pull(tiles[1], flows[0]), tiles[1]))
-            teaches = agreement > MIN_AGREEMENT and left < MAX_UNEXPLAINED * change
-        if teaches:
-            small = [shrink(flow, FLOW_SIZE).transpose(2, 0, 1) / MATCHING_SIZE for flow in flows]
-            yield track.group, ([shrink(tile, TILE_SIZE) for tile in tiles], small, 255 * trust)
-
-
-def _pull(values: NDArray, flow: NDArray) -> NDArray:
-    pixels = np.indices(flow.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
-    return cv2.remap(values, pixels + flow, None, cv2.INTER_LINEAR)
-
-
-def _agreement(there: NDArray, back: NDArray) -> NDArray:
-    """1 where the flow back undoes the flow there, falling to 0 where the point is hidden or lost."""
-    miss = shrink(there + _pull(back, there), FLOW_SIZE)
-    return np.exp(-np.square(miss).sum(-1) / 2)
-
-
-def _texture(tile: NDArray) -> NDArray:
-    """0 to 1. Flow in flat areas is a guess."""
-    slope = np.hypot(cv2.Sobel(tile, cv2.CV_32F, 1, 0), cv2.Sobel(tile, cv2.CV_32F, 0, 1))
-    slope = cv2.GaussianBlur(shrink(slope, FLOW_SIZE), (0, 0), 1)
-    return slope / (slope + 25)
+def _motion(link: NDArray, trust: NDArray, config: ModelConfig) -> float:
+    """The RMS shift in object sizes, less the part that only says where the object is."""
+    weight, shifts = trust.ravel() / trust.sum(), link[..., :2].reshape(-1, 2)
+    square = weight @ np.square(shifts) - config.has_locator * np.square(weight @ shifts)
+    return float(np.sqrt(max(square.sum(), 0)) * config.context / FLOW_SIZE)
 
 
 @functools.cache
 def _on_object(has_locator: bool) -> NDArray:
     """A located object fills the middle half of its tile; the rim is mostly scenery, which moves otherwise."""
-    radius = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, FLOW_SIZE)] * 2))
+    radius = np.linalg.norm(pixel_places(FLOW_SIZE) * (2 / (FLOW_SIZE - 1)) - 1, axis=2)
     return np.exp(-((radius / 0.68) ** 4)) if has_locator else np.ones_like(radius)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -23,20 +24,25 @@ class Records:
     dtype: np.dtype
     rows: NDArray[np.int64]  # this selection's places in the file
     groups: NDArray[np.str_]  # each row's person, object or clip
+    rejected: Counter[str]  # how many were left out, by the reason
 
     @classmethod
     def build(cls, path: Path, dtype: Any, jobs: Sequence, make: Callable[[Any], Iterable], progress: bool) -> Self:
-        """Write the (group, record) items that `make` gives for each job, unless an earlier run did."""
-        index, groups = path.with_suffix(".groups.npy"), []
+        """Write the (group, record) or (reason, None) items that `make` gives each job, unless an earlier run did."""
+        index, groups, reasons = path.with_suffix(".npz"), [], []
         if not (index.exists() and path.exists()):
             with atomic_write(index) as names, atomic_write(path) as file, ThreadPoolExecutor(os.cpu_count()) as pool:
                 made = pool.map(lambda job: list(make(job)), jobs)
                 with contextlib.closing(made):  # type: ignore[type-var]  # which cancels the rest after an error
                     for items in tqdm(made, path.stem, len(jobs), disable=not progress):
-                        groups += [group for group, _ in items]
-                        file.write(np.array([record for _, record in items], dtype).tobytes())
-                np.save(names, np.array(groups, np.str_))
-        return cls(path, np.dtype(dtype), np.arange(len(known := np.load(index))), known)
+                        groups += [group for group, record in items if record]
+                        reasons += [reason for reason, record in items if not record]
+                        file.write(np.array([record for _, record in items if record], dtype).tobytes())
+                np.savez(names, groups=np.array(groups, np.str_), reasons=np.array(reasons, np.str_))
+        index.touch()  # for the pruning of the cache
+        with np.load(index) as known:
+            rejected = Counter(known["reasons"].tolist())
+            return cls(path, np.dtype(dtype), np.arange(len(known["groups"])), known["groups"], rejected)
 
     def __len__(self) -> int:
         return len(self.rows)

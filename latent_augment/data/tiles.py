@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from latent_augment.config import ModelConfig
 from latent_augment.footage.track import Track
+from latent_augment.footage.tracking.outlines import mask_to_frame
 from latent_augment.geometry.windows import windows_around
 
 
@@ -16,14 +17,24 @@ def placement(box: NDArray, context: float) -> NDArray:
     return np.array([[side / 2, 0, left + side / 2], [0, side / 2, top + side / 2], [0, 0, 1]])
 
 
-def pair_placements(track: Track, pair: list[int], config: ModelConfig) -> tuple[NDArray, NDArray]:
-    """Placements in two frames, with the camera's motion cancelled. With a locator, each is centred on its own box."""
-    before, after = (np.vstack([track.camera[index], [0, 0, 1]]) for index in pair)
-    start = placement(track.boxes[pair[0]], config.context)
-    end = after @ np.linalg.inv(before) @ start
-    if config.has_locator:
-        end[:2, 2] = placement(track.boxes[pair[1]], config.context)[:2, 2]
-    return start, end
+def run_placements(run: Track, config: ModelConfig) -> list[NDArray]:
+    """Placements in frames in a row that cancel the camera's motion. With a locator, they follow the object too."""
+    cameras = [np.vstack([camera, [0, 0, 1]]) for camera in run.camera]
+    start = np.linalg.inv(cameras[0]) @ placement(run.boxes[0], config.context)
+    places = [camera @ start for camera in cameras]
+    for place, box, heading in zip(places, run.boxes, run.headings, strict=True) if config.has_locator else ():
+        angle = heading if config.any_heading and np.isfinite(heading) else np.arctan2(place[1, 0], place[0, 0])
+        place[...] = placement(box, config.context)
+        place[:2, :2] = place[0, 0] * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return places
+
+
+def outline_tile(track: Track, index: int, place: NDArray, size: int) -> NDArray:
+    """From 0 to 1, whether each pixel of a tile is on the object or just beside it. All are, if that is unknown."""
+    if (mask := track.outlines[index]).all():
+        return np.ones((size, size), np.float32)
+    tile = cut(mask, np.linalg.inv(mask_to_frame(track.boxes[index])) @ place, size, cv2.BORDER_CONSTANT)
+    return cv2.blur(cv2.dilate(tile, np.ones((5, 5), np.uint8)), (3, 3)) / np.float32(255)
 
 
 def cut(frame: NDArray, place: NDArray, size: int, border: int = cv2.BORDER_REPLICATE) -> NDArray:

@@ -60,11 +60,11 @@ def write_preview(images: Sequence[Path], out: Path, weights: Weights, steps: An
     ]
     out.parent.mkdir(parents=True, exist_ok=True)
     if animated:
-        frames = [_grid([(name, tiles[n]) for name, tiles in strips], GIF_COLUMNS) for n in range(len(steps))]
+        frames = [grid([(name, tiles[n]) for name, tiles in strips], GIF_COLUMNS) for n in range(len(steps))]
         frames[0].save(out, save_all=True, append_images=frames[1:] + frames[-2:0:-1], duration=90, loop=0)
     else:
         cells = [(f"{name}  k={k:g}", tile) for name, tiles in strips for k, tile in zip(steps, tiles, strict=True)]
-        _grid(cells, len(steps)).save(out)
+        grid(cells, len(steps)).save(out)
 
 
 def _sample(model: Model, path: Path, region: str) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +81,7 @@ def _sample(model: Model, path: Path, region: str) -> tuple[np.ndarray, np.ndarr
     return picture, boxes[0]
 
 
-def _grid(cells: Sequence[tuple[str, Image.Image]], columns: int) -> Image.Image:
+def grid(cells: Sequence[tuple[str, Image.Image]], columns: int) -> Image.Image:
     columns = min(columns, len(cells))
     width, height = TILE + 2, TILE + CAPTION
     sheet = Image.new("RGB", (columns * width, -(-len(cells) // columns) * height), "white")

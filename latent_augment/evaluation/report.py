@@ -10,7 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from latent_augment.evaluation.preview import STEPS, motion_strip
-from latent_augment.evaluation.summary import CONTENDERS, SCORE_MEANING, describe_model, verdict
+from latent_augment.evaluation.summary import CONTENDERS, SCORE_MEANING, describe_model, is_convincing, verdict
+from latent_augment.files.atomic import atomic_write
 from latent_augment.model.base import Model
 
 Curves = dict[str, list[tuple[int, float]]]
@@ -28,10 +29,16 @@ def write_report(path: Path, model: Model, *, losses: dict[str, Curves], samples
     }
     curves = {stage: _loss_plot(stage, curves) for stage, curves in losses.items() if curves}
     pictures = {"steps": STEPS, "strips": strips, "curves": curves, "spectra": _spectrum_plot(model)}
-    words = {"verdict": verdict(scores), "contenders": CONTENDERS, "score_meaning": SCORE_MEANING}
+    words = {
+        "verdict": verdict(scores, model.card.get("footage")),
+        "good": is_convincing(scores),
+        "contenders": CONTENDERS,
+        "score_meaning": SCORE_MEANING,
+    }
     title = path.name.removesuffix(".html").removesuffix(".report")
     html = page.render(pictures | words, title=title, scores=scores, skipped=skipped, summary=describe_model(model))
-    path.write_text(html, encoding="utf-8", errors="replace")
+    with atomic_write(path) as file:
+        file.write(html.encode(errors="replace"))
 
 
 def _data_url(kind: str, save: Callable[..., None]) -> str:

@@ -14,7 +14,7 @@ from latent_augment.augment.draw import Moves
 from latent_augment.data.batches import Batch, Framing, framed_batch
 from latent_augment.data.examples import records_folder
 from latent_augment.data.field_errors import flow_error, pixel_error
-from latent_augment.data.pairs import TILE_SIZE, build_pairs, choose_pairs
+from latent_augment.data.pairs import TILE_SIZE, build_pairs, choose_runs
 from latent_augment.errors import FootageError
 from latent_augment.footage.load import Paths, load_footage
 from latent_augment.footage.track import Track
@@ -22,7 +22,8 @@ from latent_augment.geometry.devices import CPU
 from latent_augment.model.base import Model
 from latent_augment.model.loading import Weights, load_model
 
-PAIRS, DRAWS = 96, 32
+PAIRS, DRAWS, FEWEST_PAIRS = 96, 32, 24
+BLOCKS, STUDENT = 8, 2.365  # and Student's t for so many
 STEPS = (0.25, 6.0)  # drawn evenly on a log scale, since real changes are of any size
 RANDOM_KNOTS, RANDOM_SIZES = (3, 5), (0.004, 0.01, 0.025)  # the best combination on the very pairs is the peer
 
@@ -30,7 +31,9 @@ RANDOM_KNOTS, RANDOM_SIZES = (3, 5), (0.004, 0.01, 0.025)  # the best combinatio
 def evaluate(data: Paths, weights: Weights, *, boxes: Path | None = None, **options: Any) -> dict[str, Any]:
     """The scores on footage that the model has not seen. `options` are those of `load_footage`."""
     model = load_model(weights, CPU)
-    footage = load_footage(data, boxes=boxes, locate=None if boxes else model.locate_in_array, **options)
+    footage = load_footage(
+        data, boxes=boxes, locate=None if boxes or options.get("labels") else model.locate_in_array, **options
+    )
     if scores := score(model, footage.tracks, records_folder(footage, model.config) / "all.bin"):
         return scores
     raise FootageError("No two frames can be matched. Give footage in which the object moves a little at a time.")
@@ -40,7 +43,7 @@ def evaluate(data: Paths, weights: Weights, *, boxes: Path | None = None, **opti
 def score(model: Model, tracks: Sequence[Track], records: Path) -> dict[str, Any] | None:
     """Mean errors of the best of DRAWS draws, in units of the picture's contrast. None if the tracks give no pair."""
     config, rng = model.config, np.random.default_rng(0)
-    if not len(pairs := build_pairs(records, choose_pairs(tracks, PAIRS), config, progress=False)):
+    if not len(pairs := build_pairs(records, choose_runs(tracks, 4 * PAIRS), config, progress=False)):
         return None
     count = len(pairs := pairs[:: len(pairs) // PAIRS + 1])
     with torch.random.fork_rng(devices=[]):
@@ -61,13 +64,34 @@ def score(model: Model, tracks: Sequence[Track], records: Path) -> dict[str, Any
     def random_draw(knots: int, size: float) -> Tensor:
         return _error(batch, torch.from_numpy(rng.normal(0, size, (count, 2, knots, knots))).float())
 
-    def best(draw: Any, *settings: float) -> float:
-        return torch.stack([draw(*settings) for _ in range(DRAWS)]).amin(0).mean().item()
+    def best(draw: Any, *settings: float) -> Tensor:
+        return torch.stack([draw(*settings) for _ in range(DRAWS)]).amin(0)
 
-    copy, ours = _error(batch, torch.zeros(count, 2, 1, 1)).mean().item(), best(model_draw)
-    peer = min(best(random_draw, *settings) for settings in itertools.product(RANDOM_KNOTS, RANDOM_SIZES))
-    errors = {"copy": round(copy, 4), "random_warp": round(peer, 4), "model": round(ours, 4)}
-    return {"pairs": count, **errors, "beats_baselines": ours < min(copy, peer)}
+    copy, ours = _error(batch, torch.zeros(count, 2, 1, 1)), best(model_draw)
+    peer = min((best(random_draw, *s) for s in itertools.product(RANDOM_KNOTS, RANDOM_SIZES)), key=torch.mean)
+    errors = {"copy": copy, "random_warp": peer, "model": ours}
+    return {
+        "pairs": count,
+        **{name: round(error.mean().item(), 4) for name, error in errors.items()},
+        "beats_baselines": bool(ours.mean() < min(copy.mean(), peer.mean())),
+        "gains": {name: _gain(errors[name], ours) for name in ("copy", "random_warp")} if count >= FEWEST_PAIRS else {},
+        "found": _found_share(model, tracks),
+    }
+
+
+def _gain(theirs: Tensor, ours: Tensor) -> list[float]:
+    """The share of their error that we remove, and half of its 95% interval. Pairs in a row count as one block."""
+    blocks = torch.stack([part.mean() for part in (theirs - ours).tensor_split(BLOCKS)]) / theirs.mean()
+    return [round(float(1 - ours.mean() / theirs.mean()), 3), round(float(STUDENT * blocks.std() / BLOCKS**0.5), 3)]
+
+
+def _found_share(model: Model, tracks: Sequence[Track]) -> float | None:
+    """Of some of the frames, those in which the locator puts an object's centre inside the track's box."""
+    frames, hits = [(track, n) for track in tracks for n in range(len(track))], []
+    for track, n in frames[:: len(frames) // PAIRS + 1] if model.config.has_locator else ():
+        centres = model.locate_in_array(track.frame(n)).reshape(-1, 2, 2).mean(1)
+        hits.append(((centres > track.boxes[n, :2]) & (centres < track.boxes[n, 2:])).all(1).any())
+    return round(float(np.mean(hits)), 2) if hits else None
 
 
 def _error(batch: Batch, backward: Tensor) -> Tensor:

@@ -10,22 +10,38 @@ CONTENDERS = {"copy": "Copying the frame", "random_warp": "A random warp", "mode
 SCORE_MEANING = "Mean error to the real later frame, best of 32 draws; lower is better."
 
 
-def verdict(scores: Mapping[str, Any] | None) -> str:
+def is_convincing(scores: Mapping[str, Any] | None) -> bool:
+    gains = (scores or {}).get("gains")
+    return bool(gains) and all(gain > spread for gain, spread in gains.values())  # type: ignore[union-attr]
+
+
+def verdict(scores: Mapping[str, Any] | None, footage: Mapping[str, Any] | None = None) -> list[str]:
+    """What a user should read first, a sentence at a time."""
+    lines = []
+    if footage:
+        reasons = "; ".join(f"{count}: {reason}" for reason, count in footage["rejected"].items())
+        lines.append(
+            f"Pairs of frames: {footage['pairs']} kept, {(reasons and f'rejected ({reasons})') or 'none rejected'}."
+        )
+        lines.append(f"The object was taken from {footage['object']}.")
     if not scores:
-        return "The model has not been scored on held-out clips."
+        return [*lines, "Too little evidence: no held-out pair could be scored. Add footage."]
+    if (found := scores.get("found")) is not None:
+        advice = "" if found >= 0.9 else " It leaves the rest unchanged: raise --minutes, or give --labels."
+        lines.append(f"The locator finds the object in {found:.0%} of held-out frames.{advice}")
+    gains, pairs = scores.get("gains") or {}, f"{scores['pairs']} held-out pairs"
+    for name, (gain, spread) in gains.items():
+        lines.append(f"Error cut against {CONTENDERS[name].lower()}: {gain:.0%} +- {spread:.0%} (95% interval).")
+    if is_convincing(scores):
+        return [*lines, f"On {pairs} the model beats both."]
     if scores["beats_baselines"]:
-        return f"On {scores['pairs']} pairs of frames the model beats both copying and a random warp."
-    return (
-        f"On {scores['pairs']} pairs of frames the model does not beat both copying and a random warp. "
-        "Train for longer, or add footage of more objects."
-    )
+        return [*lines, f"Too little evidence: on {pairs} its lead may be chance. Add footage, or raise --minutes."]
+    return [*lines, f"On {pairs} the model does not beat both. Check the objects, add footage or raise --minutes."]
 
 
 def describe_scores(scores: Mapping[str, Any] | None) -> str:
-    if not scores:
-        return verdict(scores)
-    rows = [f"  {label:<18} {scores[key]:.4f}" for key, label in CONTENDERS.items()]
-    return "\n".join([SCORE_MEANING, *rows, verdict(scores)])
+    rows = [SCORE_MEANING, *(f"  {label:<18} {scores[key]:.4f}" for key, label in CONTENDERS.items())] if scores else []
+    return "\n".join([*verdict(scores), *rows])
 
 
 def describe_motions(model: Model) -> str:

@@ -9,7 +9,10 @@ from pathlib import Path
 PICTURE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".heic", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 )
-VIDEO_SUFFIXES = frozenset({".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"})
+_VIDEOS = (
+    "3g2 3gp asf avi dv flv gif h264 h265 hevc m2ts m4v mjpeg mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv y4m"
+)
+VIDEO_SUFFIXES = frozenset(f".{name}" for name in _VIDEOS.split())
 
 _HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
@@ -19,16 +22,14 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"([0-9]+)", name.lower()))]
 
 
-def find_files(root: Path, suffixes: Collection[str]) -> list[Path]:
-    """The visible files under `root` with one of the suffixes, in natural order. `root` may be one such file."""
-    if not root.is_dir():
-        return [root] if root.suffix.lower() in suffixes else []
-    found, visited = [], set()
+def find_files(root: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """The visible files under `root` in natural order, or those with one of the suffixes. `root` may be one."""
+    found, visited = [] if root.is_dir() else [root], set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         visited.add(os.path.realpath(folder))
         subfolders[:] = [name for name in _visible(subfolders) if os.path.realpath(Path(folder, name)) not in visited]
-        found += [Path(folder, name) for name in _visible(names) if os.path.splitext(name)[1].lower() in suffixes]
-    return found
+        found += [Path(folder, name) for name in _visible(names)]
+    return [path for path in found if suffixes is None or path.suffix.lower() in suffixes]
 
 
 def _visible(names: list[str]) -> list[str]:

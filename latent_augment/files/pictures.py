@@ -1,5 +1,7 @@
 """Picture files, read as a viewer shows them."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +12,46 @@ from latent_augment.errors import FootageError
 
 def read_picture(path: Path) -> Image.Image:
     """The picture in its own mode, turned upright by its EXIF orientation. The error's message omits the path."""
-    try:
-        with Image.open(path) as picture:
-            return ImageOps.exif_transpose(picture)
-    except UnidentifiedImageError:
-        raise FootageError("not a picture that Pillow can read; save it as JPEG or PNG") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise FootageError(f"cannot be read: {error}") from None
+    with _opened(path) as picture:
+        return ImageOps.exif_transpose(picture)
 
 
-def to_rgb(picture: Image.Image) -> np.ndarray:
-    """(H, W, 3) uint8."""
-    if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+def read_pages(path: Path, about: int | None = None) -> Iterator[Image.Image]:
+    """Each page or frame of a picture file, or about so many of them."""
+    with _opened(path) as picture:
+        count = getattr(picture, "n_frames", 1)
+        for number in range(0, count, count // about + 1 if about else 1):
+            picture.seek(number)
+            yield ImageOps.exif_transpose(picture)
+
+
+def has_pages(path: Path) -> bool:
+    with contextlib.suppress(FootageError), _opened(path) as picture:
+        return getattr(picture, "is_animated", False)
+    return False
+
+
+def deep_peak(picture: Image.Image) -> float:
+    """The brightest value of a picture of more than 8 bits, whose type does not say where white is; otherwise 0."""
+    return float(np.nan_to_num(np.asarray(picture), posinf=0).max()) if picture.mode[0] in "IF" else 0.0
+
+
+def to_rgb(picture: Image.Image, peak: float | None = None) -> np.ndarray:
+    """(H, W, 3) uint8. In a picture of more than 8 bits, `peak` becomes white, or else its own brightest value."""
+    if picture.mode[0] in "IF":
+        scale = 255 / (peak or deep_peak(picture) or 1)
+        picture = Image.fromarray(np.nan_to_num(np.asarray(picture, np.float32) * scale).clip(0, 255).astype(np.uint8))
     if picture.has_transparency_data:  # the colour under a transparent pixel is arbitrary
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
     return np.array(picture.convert("RGB"))
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as picture:
+            yield picture
+    except UnidentifiedImageError:
+        raise FootageError("not a picture that Pillow can read; save it as JPEG or PNG") from None
+    except (EOFError, OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise FootageError(f"cannot be read: {error}") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 from latent_augment.errors import FootageError
+from latent_augment.footage.labels.matching import Labels, assign_labels, read_labels
 from latent_augment.footage.reading.cache import Clip, load_clip
-from latent_augment.footage.reading.labels import Boxes, assign_labels
-from latent_augment.footage.reading.sources import Source, find_sources, groups_of
+from latent_augment.footage.reading.pruning import prune
+from latent_augment.footage.reading.sources import Skipped, Source, find_sources, groups_of
 from latent_augment.footage.track import Footage, Track
 from latent_augment.footage.tracking import objects
+from latent_augment.footage.tracking.finding import find_objects
 from latent_augment.footage.tracking.objects import Locate, Shot
 
 MOST_DECODERS = 8  # each may hold several full-size frames
@@ -31,7 +34,6 @@ LOCATOR_FAILED = (
     "Train it for longer, or give --boxes."
 )
 
-Skipped = list[tuple[str, str]]
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
@@ -42,42 +44,34 @@ def load_footage(
     cache: PathLike | None = None,
     stills: Paths = (),
     boxes: PathLike | None = None,
+    labels: PathLike | None = None,
     backgrounds: Paths = (),
     locate: Locate | None = None,
     progress: bool = True,
 ) -> Footage:
     """Decode what is not yet in `cache`, and follow the object through each shot.
 
-    A file's object is given by `boxes`, or else by `locate` (RGB frame -> (n, 4) xyxy). With neither, it is
-    whatever moves. Raises FootageError if that leaves no track.
+    A file's object is given by `boxes` or `labels`, or else by `locate` (RGB frame -> (n, 4) xyxy). Failing those it
+    is found from the footage, except with `boxes`. Raises FootageError if that leaves no track.
     """
+    if boxes and labels:
+        raise FootageError("Give --labels or --boxes, not both.")
     skipped: Skipped = []
     roots = [[Path(p) for p in ([x] if isinstance(x, str | os.PathLike) else x)] for x in (data, stills, backgrounds)]
     cache = Path(cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "latent-augment")).absolute()
-    sources = find_sources(*roots)
-    labels: list[Boxes] = assign_labels(Path(boxes), sources, skipped) if boxes else [{} for _ in sources]
+    given = read_labels(Path(path), skipped) if (path := boxes or labels) else []
+    pictured = [label.picture for label in given if label.picture] if labels else []
+    sources = find_sources(roots[0], roots[1], roots[2], pictured, skipped)
+    assigned = assign_labels(given, sources, skipped) if given else [{} for _ in sources]
     clips = _load_clips(sources, cache / "footage", skipped, progress)
-    shots, shot_labels, empty = [], [], []
+    prune(cache)
+    shots, empty = [], []
     for n, clip in clips.items():
         if clip.source.role == "backgrounds":
             empty += [Shot(clip, rows) for rows in clip.shots()]
         else:
-            usable = _usable_shots(clip, labels[n], skipped)
-            shots += usable
-            shot_labels += [labels[n]] * len(usable)
-
-    if boxes or locate:
-        found = [
-            objects.from_locator(shot, locate) if locate and not given else objects.from_labels(shot, given)
-            for shot, given in zip(tqdm(shots, "Locating", disable=not (progress and locate)), shot_labels, strict=True)
-        ]
-        fills_frame = objects.boxes_fill_frame(shots, found)
-        if fills_frame:
-            seen = [np.isfinite(boxes).any(axis=0) for boxes in found]
-            found = [np.where(there, shot.whole_picture(), np.nan) for shot, there in zip(shots, seen, strict=True)]
-    else:
-        fills_frame = objects.motion_fills_frame(shots)
-        found = [shot.whole_picture() if fills_frame else objects.from_motion(shot) for shot in shots]
+            shots += _usable_shots(clip, assigned[n], skipped)
+    found, fills_frame, method = find_objects(shots, locate, only_labelled=bool(boxes), progress=progress)
 
     tracks = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if not shot.is_still], shortest=2)
     pictures = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if shot.is_still], shortest=1)
@@ -87,15 +81,15 @@ def load_footage(
     scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
     fingerprint = _fingerprint(clips.values(), [tracks, pictures, scenery])
     name = ", ".join(path.resolve().name for path in roots[0])
-    return Footage(name, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint)
+    return Footage(name, method, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint)
 
 
 def _load_clips(sources: Sequence[Source], cache: Path, skipped: Skipped, progress: bool) -> dict[int, Clip]:
     """By the source's index. Decoding and analysis release the GIL, so threads serve."""
     clips = {}
-    pool = ThreadPoolExecutor(min(MOST_DECODERS, os.cpu_count() or 1))
+    pool, stop = ThreadPoolExecutor(min(MOST_DECODERS, os.cpu_count() or 1)), threading.Event()
     try:
-        jobs = [pool.submit(load_clip, source, cache) for source in sources]
+        jobs = [pool.submit(load_clip, source, cache, stop) for source in sources]
         for n, source in enumerate(tqdm(sources, "Reading footage", unit="clip", disable=not progress)):
             try:
                 clips[n] = jobs[n].result()
@@ -106,19 +100,21 @@ def _load_clips(sources: Sequence[Source], cache: Path, skipped: Skipped, progre
             else:
                 skipped += [(source.name_of(source.files[int(i)]), str(reason)) for i, reason in clips[n].broken]
     finally:
+        stop.set()
         pool.shutdown(cancel_futures=True)
     return clips
 
 
-def _usable_shots(clip: Clip, labels: Boxes, skipped: Skipped) -> list[Shot]:
+def _usable_shots(clip: Clip, labels: Labels, skipped: Skipped) -> list[Shot]:
     """Stills, and shots in which something moves."""
-    shots = [Shot(clip, rows) for rows in clip.shots()]
+    shots = [Shot(clip, rows, labels) for rows in clip.shots()]
     usable = [shot for shot in shots if shot.is_still or shot.moving()]
     if not usable and not len(clip.broken):
         skipped.append((clip.source.name, ALL_CUTS if len(shots) == len(clip.rows) > 1 else NO_MOTION))
-    elif labels and max(labels) >= len(clip.times):
-        reason = f"its boxes beyond frame {len(clip.times) - 1}, the last when counting from 0, are not used"
+    elif labels and max(labels) >= (count := len(clip.times)):
+        reason = f"it has boxes beyond its last frame, {count - 1} counting from 0; the first of them is used for that"
         skipped.append((clip.source.name, reason))
+        labels.setdefault(count - 1, labels[min(number for number in labels if number >= count)])
     return usable
 
 
@@ -142,7 +138,9 @@ def _tracks(shots: Sequence[tuple[Shot, np.ndarray]], shortest: int) -> list[Tra
             name = shot.name if counts[shot.name] == 1 else f"{shot.name} #{counts[shot.name]}"
             group, own = groups[shot.clip.source.root][shot.name], boxes[known].astype(np.float32)
             others = np.column_stack([seen.nonzero()[1], others[seen]]).astype(np.float32)
-            tracks.append(Track(name, group, rows["time"], own, rows["camera"], shot.clip.store, rows["span"], others))
+            stored, shapes = (shot.clip.store, rows["span"]), objects.shapes(shot, boxes)
+            shapes = [part[known] if part.strides[0] else part[: len(rows)] for part in shapes]  # type: ignore[assignment]
+            tracks.append(Track(name, group, rows["time"], own, rows["camera"], *stored, others, *shapes))
     return tracks
 
 

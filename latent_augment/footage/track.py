@@ -1,10 +1,12 @@
 """What training sees of the footage. Boxes are xyxy pixel edges in the cached frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+
+MOST_ALIGNED = 0.7  # the mean resultant length of the axes, which is 1 if all lie alike
 
 
 def read_frame(store: Path, span: np.ndarray) -> np.ndarray:
@@ -26,9 +28,19 @@ class Track:
     store: Path
     spans: np.ndarray  # (T, 2): each frame's offset and length in `store`
     other_boxes: np.ndarray  # (n, 5): the frame's index in this track, then the box of another object in it
+    headings: np.ndarray  # (T,) the angle of its long axis, or NaN
+    outlines: np.ndarray  # (T, S, S) masks around the boxes, as `Outline` has them; 255 throughout if unknown
 
     def __len__(self) -> int:
         return len(self.times)
+
+    def __getitem__(self, frames: slice) -> "Track":
+        first, stop, _ = frames.indices(len(self))
+        others = self.other_boxes[(self.other_boxes[:, 0] >= first) & (self.other_boxes[:, 0] < stop)]
+        parts = {
+            name: getattr(self, name)[frames] for name in ("times", "boxes", "camera", "spans", "headings", "outlines")
+        }
+        return replace(self, other_boxes=others - np.float32(first) * np.eye(1, 5, dtype=np.float32), **parts)
 
     def frame(self, index: int) -> np.ndarray:
         """(H, W, 3) uint8 RGB, read from the disk cache."""
@@ -45,6 +57,7 @@ class Track:
 @dataclass(frozen=True)
 class Footage:
     name: str  # of the folders or files that it came from
+    method: str  # by which most objects were found
     cache: Path
     tracks: list[Track]  # two frames or more each
     stills: list[Track]  # one frame each
@@ -52,3 +65,10 @@ class Footage:
     skipped: list[tuple[str, str]]  # file and reason
     fills_frame: bool  # the object always fills the frame, or nearly. Every box is then the whole picture
     fingerprint: str  # a digest of the frames, boxes and names. Copying or touching the files does not change it
+
+    @property
+    def any_heading(self) -> bool:
+        """Whether the objects lie at all angles, as animals do that are filmed from above."""
+        angles = np.concatenate([track.headings for track in self.tracks])
+        known = angles[np.isfinite(angles)]
+        return len(known) > len(angles) / 2 and bool(abs(np.exp(2j * known).mean()) < MOST_ALIGNED)

@@ -7,6 +7,7 @@ from torch import Tensor
 # Format 2 named the channels of the nets and of the locator. Format 1 had only the wide ones.
 _WIDTHS = {"narrow": ([8, 24, 32, 32, 64, 8], [8, 24, 32]), "wide": ([16, 32, 48, 64, 128, 16], [16, 24, 40])}
 _UNSTATED = {"noise": 4, "view_size": 64, "field_size": 32, "default_steps": [0.5, 5.0], "locator_views": [64, 192]}
+_UNSTATED |= {"mirrored": True, "any_heading": False}
 
 
 def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
@@ -22,4 +23,6 @@ def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
         "context": 2.0 if warps and locates else 1.25,
         "locator_channels": locator_channels,
     }
+    if "run" in header:  # Footage was read differently, so its fingerprint says nothing now.
+        header["run"]["settings"]["footage"] = None
     tensors.pop("stage.operator", None)  # a copy of A, in checkpoints of the paper's Stage III

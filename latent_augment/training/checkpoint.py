@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from latent_augment.errors import TrainingError
+from latent_augment.errors import TrainingError, WeightsError
 from latent_augment.model.base import Model
 from latent_augment.model.file import pack_model, read_file, unpack_model, write_file
 
@@ -41,16 +41,19 @@ class RunState:
             raise TrainingError(message) from error
 
     def resume(self, overwrite: bool) -> None:
-        """Go on from the checkpoint. One with other settings is an error, or with `overwrite` is ignored."""
+        """Go on from the checkpoint. One that cannot serve is an error, or with `overwrite` is ignored."""
+        try:
+            self._resume()
+        except (TrainingError, WeightsError) as error:
+            if not overwrite:
+                raise TrainingError(f"{error} Or pass --overwrite to start again.") from None
+
+    def _resume(self) -> None:
         header, tensors = read_file(self.path)
         run = header["run"]
+        run["settings"]["footage"] = run["settings"]["footage"] or self.settings["footage"]
         if changed := [name for name, value in self.settings.items() if run["settings"].get(name) != value]:
-            if overwrite:
-                return
-            raise TrainingError(
-                f"{self.path} holds an unfinished run with other settings ({', '.join(changed)}). "
-                "Restore them to resume it, or pass --overwrite to start again."
-            )
+            raise TrainingError(f"{self.path} is of a run with other settings ({', '.join(changed)}). Restore them.")
         self.model, self.started = unpack_model(header, tensors, self.path), self.started - run.pop("seconds")
         vars(self).update(run)
         self.stage_tensors = {n.removeprefix(STAGE_PREFIX): t for n, t in tensors.items() if n.startswith(STAGE_PREFIX)}

@@ -50,9 +50,11 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
             losses = wrapped(lambda batch=batch: batch)
             total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()
             if _greatest(fabric, not total.isfinite())[0]:  # before the backward pass, which NaN can crash
+                if fabric.is_global_zero and run.path.exists():  # or the next run would resume into the same fate
+                    run.path.replace(f"{run.path}.diverged")
                 raise TrainingError(
                     f"The {name} diverged at iteration {run.iteration}: its loss is not finite. "
-                    "Start again with --overwrite and --precision 32-true, or another --seed."
+                    "Start again with --precision 32-true, or another --seed."
                 )
             fabric.backward(total)
             share = min(0.1 + run.fraction / WARM_UP, 1.0, (1 - run.fraction) / COOL_DOWN)

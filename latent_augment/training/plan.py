@@ -1,10 +1,13 @@
 """What a run was asked to do, checked before any work starts, and how its time is shared out."""
 
+import contextlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from latent_augment.config import RECIPES, Recipe
 from latent_augment.errors import TrainingError
@@ -59,10 +62,31 @@ class Plan:
 def check_destination(out: Path, overwrite: bool) -> None:
     if out.is_dir():
         raise TrainingError(f"{out} is a folder. Give --out a file name, such as {out / 'model.safetensors'}.")
-    for path in (out, report_path(out)):
+    for path in (
+        [out] if checkpoint_path(out).exists() else [out, report_path(out)]
+    ):  # A killed run may leave its report.
         if path.exists() and not overwrite:
             raise TrainingError(f"{path} exists. Choose another --out, or pass --overwrite to replace it.")
 
 
-def report_path(out: Path) -> Path:
-    return out.with_name(f"{out.name.removesuffix('.safetensors')}.report.html")
+@contextlib.contextmanager
+def claim(out: Path, overwrite: bool) -> Iterator[None]:
+    """Keep other runs from the same destination. The system lifts the lock of a run that is killed."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out.with_name(f".{out.name}.lock"), blocking=False).acquire()
+    except Timeout:
+        raise TrainingError(f"Another run is writing {out}. Wait for it, or choose another --out.") from None
+    with lock as held:
+        check_destination(out, overwrite)
+        yield
+        with contextlib.suppress(OSError):  # Windows deletes it on release
+            os.unlink(held.lock_file)
+
+
+def report_path(out: Path, kind: str = "report.html") -> Path:
+    return out.with_name(f"{out.name.removesuffix('.safetensors')}.{kind}")
+
+
+def checkpoint_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.checkpoint")

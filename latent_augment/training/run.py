@@ -1,8 +1,11 @@
 """A whole run: footage in, a model and its report out."""
 
 import copy
+import dataclasses
 import logging
+import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +14,23 @@ from lightning_fabric import Fabric
 from torch import Tensor
 
 from latent_augment.config import PRECISIONS, RECIPES
-from latent_augment.data.examples import Examples, held_out_groups, prepare_examples, records_folder, shard
+from latent_augment.data.examples import Examples, prepare_examples, records_folder, shard, split
+from latent_augment.data.symmetry import shows_both_directions
 from latent_augment.errors import TrainingError
+from latent_augment.evaluation.objects_sheet import write_objects_sheet
 from latent_augment.evaluation.report import write_report
 from latent_augment.evaluation.scores import score
+from latent_augment.evaluation.summary import verdict
 from latent_augment.footage.load import PathLike, Paths, load_footage
 from latent_augment.footage.track import Footage
+from latent_augment.footage.tracking.finding import LABELS, LOCATOR
 from latent_augment.model.base import Model
 from latent_augment.model.file import build_model, save_model
 from latent_augment.model.loading import Weights, read_model
 from latent_augment.stages.layers import frozen
 from latent_augment.training.checkpoint import RunState
 from latent_augment.training.loop import seed_for, train_stage
-from latent_augment.training.plan import Plan, check_destination, report_path
+from latent_augment.training.plan import Plan, check_destination, checkpoint_path, claim, report_path
 from latent_augment.training.stages import encoder, generator, locator, operator, paper
 
 REPORT_SAMPLES = 3
@@ -52,38 +59,55 @@ def train(
 ) -> Path:
     """Learn a class of objects from `data` and write its model to `out`, with an HTML report beside it.
 
-    The arguments are those of `latent-augment train`; `options` are the fields of `Plan`, and `load_footage`'s boxes,
-    stills, backgrounds and cache. An interrupted call resumes when it is made again.
+    The arguments are those of `latent-augment train`; `options` are the fields of `Plan`, and `load_footage`'s labels,
+    boxes, stills, backgrounds and cache. An interrupted call resumes when it is made again.
     """
     started, out = time.monotonic(), Path(out)
-    inputs = {name: options.pop(name) for name in ("boxes", "stills", "backgrounds", "cache") if name in options}
+    inputs = {
+        name: options.pop(name) for name in ("boxes", "labels", "stills", "backgrounds", "cache") if name in options
+    }
     plan = Plan(**options)
     check_destination(out, overwrite)
-    out.parent.mkdir(parents=True, exist_ok=True)
     initial = None if plan.init is None else read_model(plan.init)
     if initial and "generator" in plan.stages and "operator" not in plan.stages and not initial.motions:
         raise TrainingError(f"{plan.init} has no operators yet. Run fit-operator on it first.")
-    if locator is None and inputs.get("boxes") is None and "encoder" not in plan.stages:
-        locator = plan.init  # a later stage must frame the object as Stage I did
+    if locator is None and not (inputs.get("boxes") or inputs.get("labels")) and "encoder" not in plan.stages:
+        # A later stage must frame the object as Stage I did. Its locator stands in for labels that are not given again.
+        found_by = initial.card.get("footage", {}).get("object", LABELS) if initial else None
+        locator = plan.init if found_by in (LABELS, LOCATOR) else None
 
     fabric = _launch(accelerator, devices, nodes, precision)
-    show = progress and fabric.is_global_zero
-    with torch.random.fork_rng(devices=[fabric.device] if fabric.device.type == "cuda" else []), torch.enable_grad():
+    leads, gpus = fabric.is_global_zero, [fabric.device] if fabric.device.type == "cuda" else []
+    show = progress and leads and sys.stderr.isatty()
+    with claim(out, overwrite) if leads else nullcontext(), torch.random.fork_rng(gpus), torch.enable_grad():
         with fabric.rank_zero_first(local=True):
             locate = None if locator is None else frozen(read_model(locator)).locate_in_array
             footage = load_footage(data, locate=locate, progress=show, **inputs)
-            for name, reason in footage.skipped if fabric.is_global_zero else ():
-                logger.warning("Skipped %s: %s", name, reason)
+            if leads:
+                _show_footage(footage, report_path(out, "objects.jpg"))
             model = _new_model(plan, initial, footage)
-            run = RunState(Path(f"{out}.checkpoint"), plan.settings(footage.fingerprint), model, started)
+            run = RunState(checkpoint_path(out), plan.settings(footage.fingerprint), model, started)
             if run.path.exists():
                 run.resume(overwrite)
             examples = prepare_examples(footage, run.model.config, plan.pair_limit, show)
-        _train(fabric, plan, run, shard(examples, fabric.global_rank, fabric.world_size), show)
-        if fabric.is_global_zero:
+        own, pairs = shard(examples, fabric.global_rank, fabric.world_size), examples.pairs
+        if run.model is model and "encoder" in plan.stages:
+            model.config = dataclasses.replace(
+                model.config, mirrored=footage.any_heading or shows_both_directions(pairs)
+            )
+        run.model.card["footage"] = {"object": footage.method, "pairs": len(pairs), "rejected": dict(pairs.rejected)}
+        _train(fabric, plan, run, own, show)
+        if leads:
             _finish(run, plan, footage, out)
     fabric.barrier()
     return out
+
+
+def _show_footage(footage: Footage, sheet: Path) -> None:
+    for name, reason in footage.skipped:
+        logger.warning("%s: %s", name, reason)
+    write_objects_sheet(sheet, footage)
+    logger.warning("Look at %s now. If the boxes are not on your object, stop the run and give --labels.", sheet)
 
 
 def _launch(accelerator: str, devices: int, nodes: int, precision: str | None) -> Fabric:
@@ -106,7 +130,8 @@ def _new_model(plan: Plan, initial: Model | None, footage: Footage) -> Model:
     seed_for(plan.seed, "weights")
     if initial and "encoder" not in plan.stages:
         return initial
-    model = build_model((initial.config if initial else RECIPES[plan.recipe]).with_locator(not footage.fills_frame))
+    config = (initial.config if initial else RECIPES[plan.recipe]).with_locator(not footage.fills_frame)
+    model = build_model(dataclasses.replace(config, any_heading=footage.any_heading and config.has_locator))
     if initial:
         model.load_state_dict(initial.state_dict(), strict=False)  # only one of them may have a locator
         model.card = {"terms": initial.card["terms"]} if "terms" in initial.card else {}
@@ -136,22 +161,18 @@ def _train(fabric: Fabric, plan: Plan, run: RunState, examples: Examples, show: 
 
 
 def _finish(run: RunState, plan: Plan, footage: Footage, out: Path) -> None:
-    model, held_out = run.model, held_out_groups(footage)
+    model, unseen = run.model, split(footage)[1]
     counts = f"{sum(map(len, footage.tracks))} frames in {len(footage.tracks)} tracks, and {len(footage.stills)} stills"
     # Only the names of folders and files go on the card, since the model may be shared.
     model.card["data"] = f"{footage.name}: {counts}"
     model.card["settings"] = vars(plan) | {"init": plan.init and Path(plan.init).name}
     if model.motions:
-        ready, unseen = frozen(copy.deepcopy(model)), [track for track in footage.tracks if track.group in held_out]
+        ready = frozen(copy.deepcopy(model))
         scores = score(ready, unseen, records_folder(footage, model.config) / "held-out.bin")
         model.card["scores"] = ready.card["scores"] = scores
-        if scores is None:
-            logger.warning("No clip could be held out, so the model is not scored. Give two clips or more.")
-        elif not scores["beats_baselines"]:
-            logger.warning("On held-out clips the model is no better than copying or a random warp. See the report.")
+        logger.warning("%s", "\n".join(verdict(scores, model.card["footage"])))
         shown = (shown := unseen or footage.tracks)[:: -(-len(shown) // REPORT_SAMPLES)]
         samples = [(track.frame(len(track) // 2), track.boxes[len(track) // 2]) for track in shown]
+        write_report(report_path(out), ready, losses=run.losses, samples=samples, skipped=footage.skipped)
     save_model(model, out)
     run.path.unlink(missing_ok=True)
-    if model.motions:
-        write_report(report_path(out), ready, losses=run.losses, samples=samples, skipped=footage.skipped)

@@ -1,22 +1,44 @@
+import cv2
 import numpy as np
 import pytest
 import synthetic
 
 from latent_augment.config import ModelConfig
-from latent_augment.data.pairs import FLOW_SIZE, build_pairs
+from latent_augment.data.pairs import FLOW_SIZE, build_pairs, choose_runs
 from latent_augment.data.records import Records
+from latent_augment.data.symmetry import shows_both_directions
+from latent_augment.data.tiles import cut, placement
 from latent_augment.footage.load import load_footage
 
+CONFIG = ModelConfig().with_locator(False)
 
-def test_the_flow_is_the_balls_true_turn_in_both_directions(tmp_path):
-    synthetic.write_frames(tmp_path / "ball", synthetic.clip(0, 6, step=6)[0])
-    (track,) = load_footage(tmp_path / "ball", cache=tmp_path / "cache", progress=False).tracks
-    config, middle = ModelConfig().with_locator(False), FLOW_SIZE // 2
-    records = build_pairs(tmp_path / "pairs.bin", [(track, np.array([[0, 1], [1, 3]]))], config, False).read()
-    for record, degrees in zip(records, (6, 12), strict=True):
-        across = np.sin(np.radians(degrees)) * 0.47 / config.context
-        assert record["flows"][..., middle, middle] == pytest.approx(np.array([[-across, 0], [across, 0]]), abs=0.006)
-        assert record["trust"][:, middle, middle].min() > 100 > 10 > record["trust"][:, 0, 0].max()
+
+def pairs_of(folder, frames):
+    synthetic.write_frames(folder / "ball", frames)
+    tracks = load_footage(folder / "ball", cache=folder / "cache", progress=False).tracks
+    return build_pairs(folder / "pairs.bin", choose_runs(tracks, 999), CONFIG, False)
+
+
+@pytest.mark.parametrize("step", [2, 6])
+def test_chained_flow_is_the_balls_true_turn_and_reaches_as_far_at_any_frame_rate(tmp_path, step):
+    frames, middle = synthetic.clip(0, 60 // step, step=step)[0], FLOW_SIZE // 2
+    tiles = np.array(
+        [cut(cv2.cvtColor(f, cv2.COLOR_RGB2GRAY), placement(np.r_[0.0, 0, 96, 96], 1.25), 96) for f in frames]
+    )
+    turns = []
+    for record in pairs_of(tmp_path, frames).read():
+        first, second = (np.abs(tiles - tile.astype(int)).sum((1, 2)).argmin() for tile in record["tiles"])
+        turns.append(step * (second - first))
+        across = np.sin(np.radians(turns[-1])) * 0.47 / CONFIG.context
+        assert record["flows"][..., middle, middle] == pytest.approx(np.array([[-across, 0], [across, 0]]), abs=0.012)
+        assert record["trust"][:, middle, middle].min() > 60 > 10 > record["trust"][:, 0, 0].max()
+    assert min(turns) <= 6 and 18 <= max(turns) <= 40
+
+
+def test_mirror_images_are_examples_only_if_the_footage_has_both_directions(tmp_path):
+    frames = synthetic.clip(0, 40, motion="deform", step=12)[0]
+    assert not shows_both_directions(pairs_of(tmp_path / "one", frames))
+    assert shows_both_directions(pairs_of(tmp_path / "both", frames + [frame[:, ::-1] for frame in frames]))
 
 
 def test_records_keep_their_order_are_built_once_and_balance_their_groups(tmp_path):

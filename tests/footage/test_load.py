@@ -7,25 +7,10 @@ from PIL import Image
 from synthetic import clip, texture, write_footage, write_frames, write_video
 
 from latent_augment.errors import FootageError
-from latent_augment.footage.load import load_footage
+from latent_augment.footage.reading.frames import Log
+from latent_augment.footage.reading.video import decode_video
 
 HEADER = "file,frame,x,y,width,height\n"
-
-
-@pytest.fixture
-def data(tmp_path):
-    return tmp_path / "data"
-
-
-@pytest.fixture
-def load(tmp_path, data):
-    def load(boxes=None, name="boxes.csv", **options):
-        if boxes is not None:
-            (tmp_path / name).write_text(boxes, encoding="utf-8")
-            options["boxes"] = tmp_path / name
-        return load_footage([data], cache=tmp_path / "cache", progress=False, **options)
-
-    return load
 
 
 def error(first, second):
@@ -81,9 +66,9 @@ def test_exif_orientation(data, load):
     assert error(load().tracks[0].frame(0), frames[0]) < 4
 
 
-def test_frames_are_thinned_by_timestamp(data, load):
-    write_video(data / "a.mp4", clip(frames=7)[0], times=[0, 0.04, 0.08, 0.12, 0.5, 0.55, 1.5])
-    assert np.allclose(load().tracks[0].times, [0, 0.12, 0.5, 1.5])
+def test_slow_motion_is_thinned_by_timestamp(data, load):
+    write_video(data / "a.mp4", clip(frames=7, step=0.4)[0], times=[0, 0.04, 0.08, 0.12, 0.5, 0.55, 1.5])
+    assert np.allclose([frame.seconds for frame in decode_video(data / "a.mp4", Log())], [0, 0.12, 0.5, 1.5])
 
 
 def test_cuts_split_tracks_and_frozen_frames_go(data, load):

@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 import synthetic
 import torch
@@ -9,7 +11,7 @@ from latent_augment.geometry.views import point_samples
 from latent_augment.model.file import read_file
 from latent_augment.model.loading import read_model
 from latent_augment.training import train
-from latent_augment.training.plan import Plan
+from latent_augment.training.plan import Plan, claim
 from latent_augment.training.stages.encoder import EncoderStage
 
 ONLY_ENCODER = {"stages": ["encoder"]}
@@ -93,9 +95,10 @@ def test_an_existing_model_is_kept_unless_overwriting_is_asked_for(quick, tmp_pa
 
 def test_divergence_is_reported_and_writes_no_model(quick, tmp_path, monkeypatch):
     monkeypatch.setattr(EncoderStage, "learning_rate", 1e30)
+    monkeypatch.setattr("latent_augment.training.loop.CHECKPOINT_SECONDS", 0)
     with pytest.raises(TrainingError, match="diverged"):
         quick(iterations=10)
-    assert not (tmp_path / "model.safetensors").exists()
+    assert not (tmp_path / "model.safetensors").exists() and not list(tmp_path.glob("*.checkpoint"))
 
 
 def test_too_little_footage_is_refused(tmp_path):
@@ -125,3 +128,33 @@ def test_the_noise_trains_in_mixed_precision(quick):
     options = {"stages": ["generator"], "init": second, "precision": "bf16-mixed"}
     early, late = (read_model(quick(f"{n}", iterations=n, **options)).generator.noise_gains for n in (1, 20))
     assert (late - early).abs().max() > 2e-4
+
+
+def test_a_second_run_on_one_destination_is_refused(quick, tmp_path):
+    with claim(tmp_path / "model.safetensors", False), pytest.raises(TrainingError, match="Another run is writing"):
+        quick()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_damaged_checkpoint_names_overwrite_and_yields_to_it(quick, tmp_path):
+    (tmp_path / "model.safetensors.checkpoint").write_text("junk")
+    with pytest.raises(TrainingError, match=r"checkpoint is truncated.*--overwrite"):
+        quick(**ONLY_ENCODER)
+    assert quick(overwrite=True, **ONLY_ENCODER).exists()
+
+
+def test_a_run_that_dies_before_its_model_is_written_finishes_when_repeated(quick, tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch, pytest.raises(NameError):
+        patch.delattr("latent_augment.training.run.save_model")
+        quick()
+    card = read_model(quick(progress=True)).card
+    assert f"{card['footage']['pairs']} kept" in (tmp_path / "model.report.html").read_text()
+    assert (tmp_path / "model.objects.jpg").exists() and "%|" not in capsys.readouterr().err
+
+
+def test_the_stages_one_by_one_find_the_object_as_one_run_does(tmp_path):
+    footage = synthetic.write_footage(tmp_path / "scenes", clips=3, frames=8, scene=True, step=12)
+    run = functools.partial(train, footage, iterations=3, cache=tmp_path / "cache", accelerator="cpu", progress=False)
+    second = run(tmp_path / "second", stages=["operator"], init=run(tmp_path / "first", **ONLY_ENCODER))
+    together = run(tmp_path / "together", stages=["encoder", "operator"])
+    torch.testing.assert_close(read_file(second)[1], read_file(together)[1], rtol=0, atol=0)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from latent_augment.footage.reading.decode import fit_size
+from latent_augment.footage.reading.frames import fit_size
 
 FROZEN = 4  # grey levels by which a codec's noise may change a repeated frame
 THUMBNAIL = 64

@@ -1,80 +1,85 @@
-"""Upright RGB frames of a bounded size, from a video or from picture files."""
+"""A video's frames as a player shows them, thinned by how far things move."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
 import numpy as np
 
 from latent_augment.errors import FootageError
-from latent_augment.files.pictures import read_picture, to_rgb
+from latent_augment.footage.reading.frames import LONG_SIDE, Frame, Log, fit_size
 
-LONG_SIDE = 640
-PICTURES_PER_SECOND = 3
-SHORTEST_INTERVAL = 0.115  # seconds between kept video frames: about 8 a second from 24, 25, 30 or 60
-
-
-@dataclass(frozen=True)
-class Frame:
-    number: int  # its zero-based place in the video, or among the files
-    pixels: np.ndarray
-    original_size: tuple[int, int]  # width and height, upright, before shrinking: the units of the user's boxes
-
-
-@dataclass
-class Log:
-    """What decoding learns beside the frames."""
-
-    times: list[float] = field(default_factory=list)  # seconds, by frame number, for dropped frames too
-    broken: dict[int, str] = field(default_factory=dict)  # why a picture could not be read, by its number
-
-
-def fit_size(width: float, height: float, long_side: int) -> tuple[int, int]:
-    scale = min(1.0, long_side / max(width, height))
-    return max(1, round(width * scale)), max(1, round(height * scale))
-
-
-def shrink(pixels: np.ndarray, long_side: int) -> np.ndarray:
-    return cv2.resize(pixels, fit_size(pixels.shape[1], pixels.shape[0], long_side), interpolation=cv2.INTER_AREA)
-
-
-def decode_pictures(files: Sequence[Path], log: Log) -> Iterator[Frame]:
-    for number, file in enumerate(files):
-        log.times.append(number / PICTURES_PER_SECOND)
-        try:
-            picture = read_picture(file)
-        except FootageError as error:
-            log.broken[number] = str(error)
-        else:
-            yield Frame(number, shrink(to_rgb(picture), LONG_SIDE), picture.size)
+LONGEST_INTERVAL = 0.115  # seconds after which a frame is kept anyway: about 8 a second from 24, 25, 30 or 60
+SHORTEST_INTERVAL = 1 / 30  # Kept frames count as at least this far apart, so fast footage is seen in slow motion.
+# A frame is kept early once so many pixels of a small copy differ, by so much, from all their neighbours in the last.
+GLIMPSE_SIDE, MOVED_PIXELS, NOISE = 160, 12, 10
+HDR_CURVES = (16, 18)  # PQ and HLG, by ITU-T H.273's numbers
 
 
 def decode_video(file: Path, log: Log) -> Iterator[Frame]:
-    """Frames thinned by their timestamps. Raises FootageError for a broken file."""
+    """Raises FootageError for a file of which nothing can be decoded."""
     try:
         with av.open(file) as container:
             if not container.streams.video:
                 raise FootageError("it has no video stream")
-            stream = container.streams.video[0]
-            stream.cctx.thread_type = "AUTO"
-            due = -np.inf
-            for number, frame in enumerate(container.decode(stream)):
-                time = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
-                log.times.append(time)
-                if time >= due:
-                    due = time + SHORTEST_INTERVAL
-                    yield _upright(number, frame, float(stream.sample_aspect_ratio or 1))
+            yield from _thinned(container, container.streams.video[0], log)
     except av.FFmpegError as error:
-        raise FootageError(f"cannot be decoded: {error.strerror}") from None
+        if not log.count:
+            raise FootageError(f"cannot be decoded: {error.strerror}") from None
+        log.problems[0] = f"only its first {log.count} frames can be decoded: {error.strerror}"
+    if not log.count:
+        raise FootageError(log.problems.get(0, "it holds no frames"))
 
 
-def _upright(number: int, frame: av.VideoFrame, pixel_aspect: float) -> Frame:
-    width, height = fit_size(frame.width * pixel_aspect, frame.height, LONG_SIDE)
-    pixels = frame.to_ndarray(
-        width=width, height=height, format="rgb24", interpolation="AREA", src_color_range=frame.color_range
-    )
-    quarter_turns = round(frame.rotation / 90)  # anticlockwise, as in np.rot90
-    size = (frame.height, frame.width) if quarter_turns % 2 else (frame.width, frame.height)
-    return Frame(number, np.ascontiguousarray(np.rot90(pixels, quarter_turns)), size)
+def _thinned(container: Any, stream: Any, log: Log) -> Iterator[Frame]:
+    nominal, aspect = 1 / float(stream.guessed_rate or 25), float(stream.sample_aspect_ratio or 1)
+    has_clock = container.format.name != "avi"  # whose times follow the order of decoding
+    seconds, waited, stamp, bounds = 0.0, 0.0, None, None
+    for frame in _decoded(container, stream, log):
+        passed = frame.time - stamp if has_clock and None not in (frame.time, stamp) else nominal
+        waited, stamp, log.count = waited + (passed if passed > 0 else nominal), frame.time, log.count + 1
+        width, height = fit_size(frame.width, frame.height, GLIMPSE_SIDE)
+        glimpse = frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")
+        if bounds is None or waited >= LONGEST_INTERVAL or _has_moved(glimpse, *bounds):
+            seconds, waited = seconds + max(waited, SHORTEST_INTERVAL) * (bounds is not None), 0.0
+            bounds = cv2.erode(glimpse, None), cv2.dilate(glimpse, None)  # type: ignore[call-overload]
+            yield Frame(log.count - 1, seconds, *_upright(frame, aspect))
+
+
+def _decoded(container: Any, stream: Any, log: Log) -> Iterator[Any]:
+    """Packet by packet, so that a corrupt one costs only its own frame."""
+    corrupt = 0
+    for packet in container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            corrupt += 1
+            log.problems[0] = f"{corrupt} of its frames cannot be decoded"
+            continue
+        if frames and frames[0].color_trc in HDR_CURVES:
+            log.problems.setdefault(0, "it is HDR and is used without tone mapping, so it looks pale; export it as SDR")
+        yield from frames
+
+
+def _has_moved(glimpse: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
+    if glimpse.shape != low.shape:
+        return True
+    beyond = cv2.max(cv2.subtract(glimpse, high), cv2.subtract(low, glimpse))
+    return bool(np.count_nonzero(beyond > NOISE) >= MOVED_PIXELS)
+
+
+def _upright(frame: Any, pixel_aspect: float) -> tuple[np.ndarray, tuple[int, int]]:
+    size, (width, height) = (frame.width, frame.height), fit_size(frame.width * pixel_aspect, frame.height, LONG_SIDE)
+    rgb: Any = {"format": "rgb24", "interpolation": "AREA", "src_color_range": frame.color_range}
+    if frame.interlaced_frame:  # One field is one moment.
+        pixels = cv2.resize(frame.to_ndarray(**rgb)[::2], (width, height), interpolation=cv2.INTER_AREA)
+    else:
+        pixels = frame.to_ndarray(width=width, height=height, **rgb)
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:  # It shows (x, y) at (a x + c y, b x + d y).
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            pixels, size, a, d = pixels.swapaxes(0, 1), size[::-1], c, b
+        pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(pixels), size

@@ -1,36 +1,53 @@
 """Where the object is in each shot: by the user's boxes, by a locator, or by its motion."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from latent_augment.errors import FootageError
+from latent_augment.footage.labels.label import Label
+from latent_augment.footage.labels.matching import Labels
 from latent_augment.footage.reading.cache import Clip
-from latent_augment.footage.reading.labels import Boxes
 from latent_augment.footage.track import read_frame
+from latent_augment.footage.tracking.background import find_outlines
 from latent_augment.footage.tracking.linking import Sighting, link, steady
+from latent_augment.footage.tracking.outlines import OUTLINE_SIZE, Outline
 
 Locate = Callable[[np.ndarray], np.ndarray]
 
 LOCATOR_INTERVAL = 0.3  # seconds between the frames that a locator sees
 LONGEST_GAP = 1.5  # seconds for which an object that is looked for may go unseen
+BRIEF_GAP = 0.3  # the same for one that is outlined in every frame
+FEWEST_FOR_A_MEDIAN, FIXED_CAMERA = 12, 0.03  # frames; the share of the picture by which the camera may seem to drift
 
 
 @dataclass(frozen=True)
 class Shot:
     clip: Clip
     rows: np.ndarray
+    labels: Labels = field(default_factory=dict)  # those of the whole clip
+    outlines: dict[int, list[Outline]] = field(default_factory=dict)  # by row, where they have been found
 
     @property
     def is_still(self) -> bool:
         source = self.clip.source
-        return len(self.rows) == 1 and (source.kind != "video" or source.role != "data")
+        return len(self.rows) == 1 and (not source.is_one_file or source.role != "data")
 
     @property
     def name(self) -> str:
         source = self.clip.source
-        is_file = self.is_still and source.kind != "video"
+        is_file = self.is_still and not source.is_one_file
         return source.name_of(source.files[self.rows["number"][0]]) if is_file else source.name
+
+    @property
+    def camera_travel(self) -> float:
+        """How far the camera gets from where it began, as a share of the picture."""
+        size, drift = self.rows["size"][0], np.abs(self.rows["camera"] - np.eye(2, 3)).max(axis=0)
+        return float((drift @ [*size, 1]).max() / size.max())
+
+    def frame(self, row: int) -> np.ndarray:
+        return read_frame(self.clip.store, self.rows["span"][row])
 
     def moving(self) -> list[Sighting]:
         """Boxes around what moves, for the frames in which something does."""
@@ -44,12 +61,12 @@ class Shot:
         return np.pad(self.rows["size"], ((0, 0), (2, 0)))[None].astype(np.float32)
 
 
-def from_labels(shot: Shot, labels: Boxes) -> np.ndarray:
+def from_labels(shot: Shot) -> np.ndarray:
     """(objects, T, 4), NaN where unknown, as from the two functions below."""
-    return link(list(_labelled(shot, labels)), shot.rows["time"], longest_gap=np.inf)
+    return link(list(_labelled(shot, shot.labels)), shot.rows["time"], longest_gap=np.inf)
 
 
-def _labelled(shot: Shot, labels: Boxes) -> Iterator[Sighting]:
+def _labelled(shot: Shot, labels: Labels) -> Iterator[Sighting]:
     """A frame that was dropped between two shots may belong to either, so its label is not used."""
     first, last = shot.rows["number"][[0, -1]]
     if last == shot.clip.rows["number"][-1]:
@@ -57,16 +74,53 @@ def _labelled(shot: Shot, labels: Boxes) -> Iterator[Sighting]:
     size = shot.rows["size"][0]
     for number in range(first, last + 1):
         if number in labels:
-            boxes = np.array(labels[number]) * np.tile(size / shot.rows["original_size"][0], 2)
+            boxes = np.array([_in_frame(label, shot.rows["original_size"][0], size) for label in labels[number]])
             yield shot.clip.times[number], boxes[(boxes[:, :2] < size).all(axis=1) & (boxes[:, 2:] > 0).all(axis=1)]
+
+
+def _in_frame(label: Label, original: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """A label drawn on a copy of another size is scaled. One drawn on other proportions cannot be placed."""
+    width, height = label.canvas or original
+    if label.canvas != (1, 1) and abs(np.log(width / height * original[1] / original[0])) > 0.03:
+        raise FootageError(
+            f"{label.place} was drawn on {width:g} x {height:g} pixels, but {label.file} is {original[0]} x "
+            f"{original[1]} when upright. Give the labelled picture itself, without an EXIF rotation."
+        )
+    return np.multiply(label.box, np.tile(size / [width, height], 2))
 
 
 def from_locator(shot: Shot, locate: Locate) -> np.ndarray:
     sightings: list[Sighting] = []
     for n, row in enumerate(shot.rows):
         if not sightings or n == len(shot.rows) - 1 or row["time"] - sightings[-1][0] >= LOCATOR_INTERVAL:
-            sightings.append((row["time"], np.asarray(locate(read_frame(shot.clip.store, row["span"])))))
+            sightings.append((row["time"], np.asarray(locate(shot.frame(n)))))
     return link(sightings, shot.rows["time"], LONGEST_GAP)
+
+
+def from_background(shot: Shot) -> np.ndarray | None:
+    """None unless objects travel before a fixed camera."""
+    fixed = len(shot.rows) >= FEWEST_FOR_A_MEDIAN and shot.camera_travel < FIXED_CAMERA
+    if not fixed or (outlines := find_outlines(shot.frame, len(shot.rows))) is None:
+        return None
+    shot.outlines.update(enumerate(outlines))
+    return from_outlines(shot, BRIEF_GAP)
+
+
+def from_outlines(shot: Shot, longest_gap: float) -> np.ndarray:
+    times = shot.rows["time"]
+    return link([(times[n], np.array([o.box for o in seen])) for n, seen in shot.outlines.items()], times, longest_gap)
+
+
+def shapes(shot: Shot, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For one object's (T, 4) boxes: its headings without jumps, or NaN, and its nearest outlines, or full ones."""
+    own = {n: o for n, seen in shot.outlines.items() for o in seen if np.allclose(o.box, boxes[n], atol=0.01)}
+    rows, angles = np.arange(len(boxes)), np.full(len(boxes), np.nan)
+    if not own:
+        return angles, np.broadcast_to(np.uint8(255), (len(boxes), OUTLINE_SIZE, OUTLINE_SIZE))
+    if 2 * len(known := [n for n in own if np.isfinite(own[n].heading)]) > len(own):
+        angles = np.interp(rows, known, np.unwrap([own[n].heading for n in known], period=np.pi))
+    nearest = np.interp(rows, list(own), np.arange(len(own))).round().astype(int)
+    return angles, np.array([outline.mask for outline in own.values()])[nearest]
 
 
 def from_motion(shot: Shot) -> np.ndarray:

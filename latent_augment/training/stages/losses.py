@@ -5,12 +5,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.data.batches import Batch
-from latent_augment.data.field_errors import UNITS, flow_error, length, pixel_error, without_framing
+from latent_augment.data.field_errors import UNITS, flow_error, framing_fields, length, pixel_error, without_framing
 from latent_augment.geometry.devices import full_precision
-from latent_augment.geometry.fields import cell_centres
 
 RIDGE = 0.005
-RECONSTRUCTION_WEIGHTS = {"flow": 1.0, "pixels": 6.0, "slope": 0.2, "curvature": 0.25}
+RECONSTRUCTION_WEIGHTS = {"flow": 1.0, "pixels": 6.0, "slope": 0.2, "curvature": 0.25, "scenery": 0.5}
 
 
 def roughness(field: Tensor) -> tuple[Tensor, Tensor]:
@@ -27,7 +26,13 @@ def reconstruction(field: Tensor, batch: Batch) -> dict[str, Tensor]:
     """The losses that Stages I and III share, named as in RECONSTRUCTION_WEIGHTS."""
     error, (slope, curvature) = flow_error(field, batch), roughness(field)
     flow, pixels = length(error, batch.trust), pixel_error(error, batch)
-    return {"flow": flow, "pixels": pixels, "slope": slope, "curvature": curvature}
+    return {
+        "flow": flow,
+        "pixels": pixels,
+        "slope": slope,
+        "curvature": curvature,
+        "scenery": length(field, batch.scenery),
+    }
 
 
 @torch.no_grad()
@@ -40,10 +45,8 @@ def refine_step(bases: Tensor, step: Tensor, batch: Batch, used: Tensor | None =
     with full_precision(bases.device):
         count, latents = step.shape
         flow, trust = (F.avg_pool2d(part, part.shape[-1] // bases.shape[-1]) for part in (batch.flow, batch.trust))
-        flow = without_framing(flow, trust) if batch.located else flow
-        cells = cell_centres(flow.shape[-1], flow.device)
-        framing = torch.cat([torch.eye(2, device=flow.device)[..., None, None].expand(-1, *cells.shape), cells[None]])
-        columns = torch.cat([bases, (framing * batch.located).expand(count, *framing.shape), flow[:, None]], 1)
+        flow, framing = without_framing(flow, trust, batch), framing_fields(batch, flow.shape[-1])
+        columns = torch.cat([bases, framing.expand(count, *framing.shape), flow[:, None]], 1)
         columns = columns.mul_(trust[:, None].sqrt() * (UNITS / flow.shape[-1])).flatten(2)
         gram = columns @ columns.mT
         ridge = RIDGE * (1 + gram[:, -1:, -1])  # a large motion has a less exact flow

@@ -1,5 +1,6 @@
 """Stage II: find the kinds of motion among the pairs, and fit equation 1 to each."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ RIDGE = 2.0  # towards the identity, relative to the latents' variance
 MIN_DECAY = 0.01  # for each step, in every direction: it bounds A^k
 REACH = (6.0, 2.0)  # a motion's range, in spreads of the latents along it plus sizes of its real steps
 MIN_REACH = 4.0  # steps: a class whose widest motion has a smaller range moves more slowly
-RESIDUAL_SHARE = 0.4
+RESIDUAL_SHARE = 0.8
+LARGEST_REAL = 0.995  # the quantile of the pairs' sizes that the default steps reach
+STEP_LADDER = (0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0)  # beyond it, a warp stretches
 
 
 class LatentPairs(NamedTuple):
@@ -41,7 +44,29 @@ class _Kind(NamedTuple):
 
 
 def fit_operators(model: WarpModel, examples: Examples, motions: int | None, total: Total) -> OperatorBank:
-    return fit_bank(encode_pairs(model, examples, total), motions, total)
+    """The bank. The model's default steps become those that move its object as far as the pairs show it moving."""
+    bank = fit_bank(pairs := encode_pairs(model, examples, total), motions, total)
+    model.config = dataclasses.replace(model.config, default_steps=calibrate_steps(bank, pairs, total))
+    return bank
+
+
+def calibrate_steps(bank: OperatorBank, pairs: LatentPairs, total: Total) -> tuple[float, float]:
+    """The range that ends where the commonest motions are as large as the largest of the real ones."""
+
+    def sizes(steps: Tensor) -> Tensor:
+        return ((steps.double() @ pairs.metric) * steps).sum(1).sqrt()
+
+    def mean(value: Tensor) -> float:
+        return float(total(value) / total(torch.ones_like(value)))
+
+    real, latent = mean(sizes(pairs.step).quantile(LARGEST_REAL)), pairs.latent[:: len(pairs.latent) // 256 + 1]
+    motion, noise = (
+        torch.arange(len(latent))[:, None] % min(2, len(bank.logarithms)),
+        torch.zeros(len(latent), bank.residuals.shape[-1]),
+    )
+    reached = [mean(sizes(bank(latent, motion, torch.full(motion.shape, k), noise)).median()) for k in STEP_LADDER]
+    high = next((k for k, size in zip(STEP_LADDER, reached, strict=True) if size >= real), STEP_LADDER[-1])
+    return high / 10, high
 
 
 @torch.no_grad()
@@ -50,7 +75,7 @@ def encode_pairs(model: WarpModel, examples: Examples, total: Total) -> LatentPa
     rng = np.random.default_rng(torch.initial_seed())
     latents, steps, grams = [], [], []
     for number in range(-(-min(MAX_PAIRS, 2 * len(examples.pairs)) // BATCH)):
-        batch = framed_batch(draw(BATCH, rng), Framing.random(BATCH, 0.0, model.device), config)  # only mirrored
+        batch = framed_batch(draw(BATCH, rng), Framing.random(BATCH, 0.0, config, model.device), config)
         latent, bases = _encode(model, batch.views)
         latents.append(latent)
         steps.append(refine_step(bases, partners(latent) - latent, batch))
@@ -58,7 +83,7 @@ def encode_pairs(model: WarpModel, examples: Examples, total: Total) -> LatentPa
             reflected = _encode(model, batch.views.flip(-1))[1].flip(-1)
             reflected[:, :, 0] *= -1
             own, other = (_on_object(fields, config.context) for fields in (bases, reflected))
-            grams.append(torch.stack([own @ own.mT, own @ other.mT]).mean(1))
+            grams.append(torch.stack([own @ own.mT, own @ (other if config.mirrored else own).mT]).mean(1))
     metric, mirror = total(sum(grams, torch.tensor(0.0)).cpu().double()) / total(torch.tensor(float(len(grams))))
     return LatentPairs(torch.cat(latents).cpu().double(), torch.cat(steps).cpu().double(), metric, mirror)
 

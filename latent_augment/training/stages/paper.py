@@ -21,10 +21,10 @@ RIDGE = 1e-3  # only enough to make the normal equations solvable
 MIN_DECAY = 1e-6
 
 
-def colour_views(records: NDArray[np.void], device: torch.device) -> Tensor:
+def colour_views(records: NDArray[np.void], mirrored: bool, device: torch.device) -> Tensor:
     """COLOUR records -> (frames, N, 3, S, S) from 0 to 1, mirrored at random."""
     views = torch.from_numpy(records["views"].copy()).to(device).permute(1, 0, 4, 2, 3).float()
-    views = torch.where(torch.rand(len(records), 1, 1, 1, device=device) < 0.5, views, views.flip(-1))
+    views = torch.where(torch.rand(len(records), 1, 1, 1, device=device) < 1 - mirrored / 2, views, views.flip(-1))
     return full_range(views)[0]
 
 
@@ -41,7 +41,7 @@ class PaperEncoderStage(Stage):
         self.records = (examples.stills or examples.pairs).sampler()
 
     def batch(self, rng: np.random.Generator) -> Tensor:
-        return colour_views(self.records(self.batch_size, rng), self.device)
+        return colour_views(self.records(self.batch_size, rng), self.config.mirrored, self.device)
 
     def losses(self, batch: Tensor) -> dict[str, Tensor]:
         return self._judge(self.generator(self.encoder(batch[0])), batch[0])
@@ -72,7 +72,8 @@ class PaperGeneratorStage(PaperEncoderStage):
 def fit_single_operator(model: PaperModel, examples: Examples, _motions: int | None, total: Total) -> OperatorBank:
     """Section 2.2: one A for all the pairs."""
     chunks = (examples.pairs[start : start + 64].read() for start in range(0, len(examples.pairs), 64))
-    encoded = [torch.stack([model.encoder(views) for views in colour_views(chunk, model.device)]) for chunk in chunks]
+    batches = (colour_views(chunk, model.config.mirrored, model.device) for chunk in chunks)
+    encoded = [torch.stack([model.encoder(views) for views in batch]) for batch in batches]
     latent, target = torch.cat(encoded, 1).cpu().double()
     weight = torch.ones(len(latent), dtype=torch.float64)
     operator = fit_operator(latent, target, weight, RIDGE, total)

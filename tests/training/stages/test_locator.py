@@ -22,5 +22,5 @@ def test_a_resumed_run_gets_the_same_batches_from_the_middle_of_a_round(tmp_path
     assert len({float(views[0, 0, 0, 0]) for views, _ in whole}) == len(whole)
 
 
-def random_views(scenes, scenery, count, size, rng):
+def random_views(scenes, scenery, count, size, turn, rng):
     return rng.integers(256, size=(count, size, size), dtype="uint8"), size * rng.random((count, 4, 3), "float32")

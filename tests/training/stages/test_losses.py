@@ -17,7 +17,7 @@ def smooth(*shape, seed=0):
 def batch_of(flow, located=False, tiles=None):
     framing = Framing(torch.eye(2).expand(2, 2, 2), torch.zeros(2, 2, 1, 1))
     trust = F.pad(torch.full((2, 1, 16, 16), 4.0), (8, 8, 8, 8))
-    return Batch(None, tiles, framing, flow, trust, located)
+    return Batch(None, tiles, framing, flow, trust, (trust == 0).float(), located)
 
 
 def shifted_pair(located):
@@ -38,6 +38,20 @@ def test_a_shift_and_a_zoom_cost_a_located_object_nothing_but_a_shear_does():
     batch = shifted_pair(located=True)
     assert reconstruction(0.02 + 0.05 * CELLS.expand(2, -1, -1, -1), batch)["flow"].max() < 0.101
     assert reconstruction(0.05 * CELLS.flip(0).expand(2, -1, -1, -1), batch)["flow"].min() > 1
+
+
+def test_a_turn_is_free_only_for_objects_at_any_heading_and_moving_scenery_costs():
+    batch, turn = shifted_pair(located=True), 0.05 * torch.stack([-CELLS[1], CELLS[0]]).expand(2, -1, -1, -1)
+    assert (
+        reconstruction(turn, batch._replace(turned=True))["flow"].max()
+        < 0.101
+        < reconstruction(turn, batch)["flow"].min()
+    )
+    assert (
+        reconstruction(turn * (1 - batch.scenery), batch)["scenery"].max()
+        < 0.1
+        < reconstruction(turn, batch)["scenery"].min()
+    )
 
 
 def test_a_linear_field_has_slope_and_no_curvature():

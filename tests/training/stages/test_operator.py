@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from latent_augment.stages.operator import OperatorBank
-from latent_augment.training.stages.operator import LatentPairs, fit_bank
+from latent_augment.training.stages.operator import LatentPairs, calibrate_steps, fit_bank
 from latent_augment.training.stages.regression import bounded, fit_operator, logarithm, residual_root
 
 
@@ -65,3 +65,18 @@ def test_the_frame_rate_does_not_change_the_step():
         fit_bank(LatentPairs(latent, gap * steps, *[torch.eye(4).double()] * 2), 2, alone) for gap in (0.2, 1)
     )
     np.testing.assert_allclose(slow.logarithms, fast.logarithms, atol=0.02)
+
+
+def test_the_default_steps_grow_with_the_real_motions():
+    latent, steps = (
+        normal(2000, 4),
+        normal(2000, 1, seed=7).clamp(-1, 1) * torch.eye(4)[0] + 0.01 * normal(2000, 4, seed=8),
+    )
+    bank = OperatorBank(
+        torch.cat([-0.01 * torch.eye(4), torch.eye(4, 1)], 1)[None].double(), torch.zeros(1, 4, 0).double()
+    )
+    ranges = [
+        calibrate_steps(bank, LatentPairs(latent, size * steps, *[torch.eye(4).double()] * 2), alone)
+        for size in (0.9, 4.5)
+    ]
+    assert ranges == [(0.1, 1.0), (0.5, 5.0)]

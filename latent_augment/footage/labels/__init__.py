@@ -1,0 +1,1 @@
+"""The labels that users already have, as boxes in frames."""
