@@ -7,6 +7,7 @@ small ones costs only its own length. A point that counts for none has the numbe
 import torch
 from torch import Tensor
 
+from latent_augment.geometry.devices import constant
 from latent_augment.geometry.points import point_shifts, point_sources
 from latent_augment.geometry.warp import Warp
 
@@ -25,17 +26,17 @@ def moved_outlines(corners: Tensor, warp: Warp) -> tuple[Tensor, Tensor, Tensor]
     numbers = torch.arange(count, device=corners.device)[:, None].expand(corners.shape[:3])
     samples, sampled = _along_edges(corners.flatten(1, 2), edges.flatten(1, 2), warp)
     points, owners = torch.cat([corners.flatten(1, 2), samples], 1), torch.cat([numbers.flatten(1), sampled // 4], 1)
-    if warp.size is None or not _may_be_mirrored(corners, warp, warp.size):
+    if (entering := _entering(corners, warp)) is None:
         shifts = point_shifts(points, warp)
         return points + shifts, owners, (shifts != 0).any(-1)
 
     # Mirrored content reaches as far as the corners' own mirror images, or else to the picture's border.
-    size = torch.stack([corners.new_full((), side) for side in warp.size[::-1]])
+    size, border, sources = entering
     twins = _mirror_images(corners, size)
     shifts = point_shifts(torch.cat([points, twins.flatten(1, 2)], 1), warp)
     shifts, moved = shifts[:, : points.shape[1]], twins + shifts[:, points.shape[1] :].view_as(twins)
     in_view = ((moved > 0) & (moved < size)).all(-1) & ((twins < 0) | (twins > size)).any(-1)
-    border, shows = _mirrored_border(corners, edges, size, warp)
+    border, shows = _mirrored_border(corners, edges, size, border, sources)
     counts = torch.cat([in_view, shows], 2)
     return (
         torch.cat([points + shifts, torch.cat([moved, border], 2).flatten(1, 2)], 1),
@@ -67,13 +68,26 @@ def _along_edges(starts: Tensor, edges: Tensor, warp: Warp) -> tuple[Tensor, Ten
     return start + step * (places[..., None] - before), edge
 
 
-def _may_be_mirrored(corners: Tensor, warp: Warp, size: tuple[int, ...]) -> bool:
-    """Whether a corner lies within reach of the picture's border. Only a CPU can say no."""
-    if not corners.is_cpu:
-        return True
-    reach = (warp.fields.abs().amax((2, 3, 4)) * warp.windows[..., 2]).sum(1).max().item()
-    low, (right, bottom) = corners.min().item(), corners.amax((0, 1, 2)).tolist()
-    return min(low, size[1] - right, size[0] - bottom) < reach
+def _entering(corners: Tensor, warp: Warp) -> tuple[Tensor, Tensor, Tensor] | None:
+    """The picture's size, (B, M, 2) points of its border and their sources. None if no box can be mirrored."""
+    if warp.size is None:
+        return None
+    size, border = _border(warp.size, corners.device)
+    gap = torch.minimum(corners, size - corners).min()
+    if corners.is_cpu and gap >= (warp.fields.abs().amax((2, 3, 4)) * warp.windows[..., 2]).sum(1).max():
+        return None
+    sources = point_sources(border := border.expand(len(corners), -1, -1), warp)
+    if corners.is_cpu and gap.clamp(min=0) >= torch.maximum(-sources, sources - size).max():
+        return None
+    return size, border, sources
+
+
+@constant
+def _border(sides: tuple[int, ...], device: torch.device) -> tuple[Tensor, Tensor]:
+    size = torch.stack([torch.full((), side, dtype=torch.float32, device=device) for side in sides[::-1]])
+    y, x = (torch.arange(0.5, side, dtype=torch.float32, device=device) for side in sides)
+    across, down = torch.stack([x, 0 * x], 1), torch.stack([0 * y, y], 1)
+    return size, torch.cat([across, down, size - across, size - down])
 
 
 def _mirror_images(corners: Tensor, size: Tensor) -> Tensor:
@@ -82,13 +96,8 @@ def _mirror_images(corners: Tensor, size: Tensor) -> Tensor:
     return torch.stack([torch.cat([far_x, x, far_x], 2), torch.cat([y, far_y, far_y], 2)], -1)
 
 
-def _mirrored_border(corners: Tensor, edges: Tensor, size: Tensor, warp: Warp) -> tuple[Tensor, Tensor]:
+def _mirrored_border(corners: Tensor, edges: Tensor, size: Tensor, border: Tensor, sources: Tensor) -> tuple:
     """(B, N, M, 2) points of the picture's border, and whether each shows mirrored content of each quadrilateral."""
-    assert warp.size is not None
-    y, x = (torch.arange(0.5, side, dtype=torch.float32, device=size.device) for side in warp.size)
-    across, down = torch.stack([x, 0 * x], 1), torch.stack([0 * y, y], 1)
-    border = torch.cat([across, down, size - across, size - down]).expand(len(corners), -1, -1)
-    sources = point_sources(border, warp)
     mirrored = size - (size - sources.abs()).abs()
     shows = ((sources < 0) | (sources > size)).any(-1)
     if corners.is_cpu:  # Few border points show mirrored content.
