@@ -54,6 +54,8 @@ def prepare_examples(footage: Footage, config: ModelConfig, limit: int, progress
     (tracks, unseen), folder = split(footage), records_folder(footage, config) / str(limit)
     held_out = {track.group for track in unseen} - {track.group for track in tracks}
     stills = [still for still in footage.stills if still.group not in held_out]
+    if config.any_heading:  # whose tracks have squares as long as the object
+        stills = [replace(still, boxes=_squared(still.boxes)) for still in stills]
     chosen, stills = choose_runs(tracks, limit), stills[:: len(stills) // limit + 1]
     if config.recipe == "paper":
         pairs = build_colour_views(folder / "pairs.bin", chosen, 2, config, progress)
@@ -65,6 +67,11 @@ def prepare_examples(footage: Footage, config: ModelConfig, limit: int, progress
         return Examples(pairs, singles)
     scenes = build_scenes(folder / "scenes.bin", tracks + stills, limit, progress)
     return Examples(pairs, singles, scenes, build_scenery(folder.parent / "scenery.bin", footage.backgrounds, progress))
+
+
+def _squared(boxes: np.ndarray) -> np.ndarray:
+    centres, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(1, keepdims=True) / 2
+    return np.hstack([centres - reach, centres + reach])
 
 
 def shard(examples: Examples, rank: int, ranks: int) -> Examples:

@@ -31,6 +31,12 @@ def has_pages(path: Path) -> bool:
     return False
 
 
+def has_deep_colour(path: Path) -> bool:
+    """Whether the file holds more than the 8 bits of each colour that Pillow reads."""
+    with _opened(path) as picture:
+        return picture.mode[0] not in "IF" and ";16" in str(getattr(picture, "tile", ""))
+
+
 def deep_peak(picture: Image.Image) -> float:
     """The brightest value of a picture of more than 8 bits, whose type does not say where white is; otherwise 0."""
     return float(np.nan_to_num(np.asarray(picture), posinf=0).max()) if picture.mode[0] in "IF" else 0.0
@@ -53,5 +59,5 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield picture
     except UnidentifiedImageError:
         raise FootageError("not a picture that Pillow can read; save it as JPEG or PNG") from None
-    except (EOFError, OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (EOFError, OSError, RuntimeError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise FootageError(f"cannot be read: {error}") from None

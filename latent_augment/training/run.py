@@ -107,7 +107,9 @@ def _show_footage(footage: Footage, sheet: Path) -> None:
     for name, reason in footage.skipped:
         logger.warning("%s: %s", name, reason)
     write_objects_sheet(sheet, footage)
-    logger.warning("Look at %s now. If the boxes are not on your object, stop the run and give --labels.", sheet)
+    logger.warning(
+        "Look at %s now. If the boxes are not on your object, stop and give --labels for some frames.", sheet
+    )
 
 
 def _launch(accelerator: str, devices: int, nodes: int, precision: str | None) -> Fabric:

@@ -17,12 +17,13 @@ from tqdm import tqdm
 from latent_augment.errors import FootageError, LatentAugmentError
 from latent_augment.files.atomic import atomic_write
 from latent_augment.files.folders import PICTURE_SUFFIXES, find_files
-from latent_augment.files.pictures import read_picture
+from latent_augment.files.pictures import has_deep_colour, has_pages, read_picture
 from latent_augment.functional import Augmenter, warp_images
 from latent_augment.transforms.samples.layouts import from_pil, to_pil
 
 DIRECT_MODES = ("L", "RGB", "RGBA", "I;16", "I;16B", "I", "F")
 MAX_WORKERS = 16  # unless more are asked for: each holds a picture in memory
+LONGEST_NAME = 255  # bytes, on common file systems
 QUALITY = 95  # of the lossy formats
 
 
@@ -90,16 +91,22 @@ def _attempt(augmenter: Augmenter, job: Any) -> Exception | None:
 
 
 def _check_targets(targets: dict[Path, list[Path]], overwrite: bool) -> None:
-    sources = {file.resolve() for file in targets}
-    places = Counter(target.resolve() for group in targets.values() for target in group)
+    sources = {os.path.realpath(file) for file in targets}
+    places = Counter(os.path.realpath(target) for group in targets.values() for target in group)
     for place, count in places.items():
         if place in sources or count > 1:
             raise LatentAugmentError(f"{place} is a source picture, or would be written twice. Choose another DST.")
-        if place.exists() and not overwrite:
+        if os.path.exists(place) and not overwrite:
             raise LatentAugmentError(f"{place} exists. Choose another DST, or pass --overwrite to replace variants.")
 
 
 def _augment(augmenter: Augmenter, file: Path, targets: list[Path], key: str) -> None:
+    if has_pages(file):
+        raise FootageError("it has several pages or frames; save each as a picture of its own")
+    if has_deep_colour(file):
+        raise FootageError(
+            "its variants would lose half of its 16 bits; save it with 8, or use the transform on an array"
+        )
     picture = read_picture(file)
     profile = None if picture.mode == "CMYK" else picture.info.get("icc_profile")
     if picture.mode not in DIRECT_MODES:
@@ -119,5 +126,7 @@ def _augment(augmenter: Augmenter, file: Path, targets: list[Path], key: str) ->
             to_pil(moved[0], picture).save(encoded := io.BytesIO(), kind, icc_profile=profile, **lossy)
         except (KeyError, OSError, ValueError) as error:
             raise FootageError(f"cannot be saved as {target.suffix}: {error}") from None
+        if len(os.fsencode(target.name)) > LONGEST_NAME:
+            raise FootageError("its variants' names would be too long; shorten its own")
         with atomic_write(target) as output:
             output.write(encoded.getvalue())

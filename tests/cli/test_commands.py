@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import sys
 
+import cv2
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
@@ -64,6 +66,25 @@ def test_apply_mirrors_a_tree_repeatably_and_spares_its_source(tmp_path):
     assert "exists" in run("apply src one", code=1).output
     assert "outside" in run("apply src src --overwrite", code=1).output
     assert (tmp_path / "src/a/x.jpg").read_bytes() == PORTRAIT.read_bytes()
+
+
+def test_apply_names_what_it_cannot_write_whole_and_goes_on(tmp_path):
+    (source := tmp_path / "src").mkdir()
+    portrait = Image.open(PORTRAIT)
+    for name in ("good.jpg", "a" * 250 + ".jpg"):
+        portrait.save(source / name)
+    portrait.save(source / "moving.png", save_all=True, append_images=[portrait.rotate(5)])
+    for name in ("deep.png", "deep.tif"):
+        cv2.imwrite(str(source / name), np.asarray(portrait, np.uint16) * 257)
+    (source / "loop.jpg").symlink_to("loop.jpg")
+    output = run("apply src out --workers 1").output
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["good_1.jpg"]
+    assert [output.count(cause) for cause in ("too long", "several pages", "16 bits", "loop.jpg: cannot")] == [
+        1,
+        1,
+        2,
+        1,
+    ]
 
 
 def test_motions_edits_a_model_and_keeps_the_original(tmp_path):
