@@ -23,4 +23,4 @@ def shows_both_directions(pairs: Records) -> bool:
         torch.cdist(seen.flatten(1), tiles.flatten(1)).masked_fill(torch.tensor(same), torch.inf).amin(1).median()
         for seen in (tiles, tiles.flip(-1))
     )
-    return bool(mirrored <= LIKE_THE_REST * plain + NOISE * THUMBNAIL)
+    return bool(mirrored <= LIKE_THE_REST * plain.clamp(min=NOISE * THUMBNAIL))
