@@ -98,5 +98,6 @@ class Model(nn.Module):
         samples = send(point_samples(images, owners, windows, size), windows.device)
         if name in self.quicker:
             return self.quicker[name](samples, numbers)
-        with torch.no_grad(), full_precision(windows.device):
-            return self.nets()[name][0](samples, numbers)
+        with torch.inference_mode() if windows.is_cpu else torch.no_grad(), full_precision(windows.device):
+            output = self.nets()[name][0](samples, numbers)
+        return output.clone() if output.is_inference() else output  # which would break the caller's backward pass

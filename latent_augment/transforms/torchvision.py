@@ -98,7 +98,8 @@ def _like(values: Tensor, item: Any) -> Any:
 
 
 def _frame(photo: Any) -> Frame:
-    shape = (photo.height, photo.width) if isinstance(photo, Image.Image) else tuple(_pixels(photo).shape)
+    photo = layouts.channels_first(photo) if isinstance(photo, np.ndarray) else photo
+    shape = (photo.height, photo.width) if isinstance(photo, Image.Image) else tuple(photo.shape)
     checks.check_image_shape((1, *shape))
     return Frame(shape[: -4 if isinstance(photo, tv_tensors.Video) else -3], shape[-2:])
 
