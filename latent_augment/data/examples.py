@@ -31,13 +31,13 @@ def split(footage: Footage) -> tuple[list[Track], list[Track]]:
     if len(groups) >= FEWEST_GROUPS:
         count = max(1, round(HELD_OUT_SHARE * len(groups)))
         held_out = set(np.random.default_rng(0).permutation(groups)[:count].tolist())
-        return [t for t in footage.tracks if t.group not in held_out], [
-            t for t in footage.tracks if t.group in held_out
-        ]
+        kept = [track for track in footage.tracks if track.group not in held_out]
+        return kept, [track for track in footage.tracks if track.group in held_out]
     seen, unseen = [], []
     for group in groups:
-        left = round((1 - HELD_OUT_SHARE) * sum(len(track) for track in footage.tracks if track.group == group))
-        for track in (track for track in footage.tracks if track.group == group):
+        own = [track for track in footage.tracks if track.group == group]
+        left = round((1 - HELD_OUT_SHARE) * sum(map(len, own)))
+        for track in own:
             seen.append(track[: max(left, 0)])
             unseen.append(track[max(left, 0) :])
             left -= len(track)

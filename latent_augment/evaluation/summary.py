@@ -20,9 +20,8 @@ def verdict(scores: Mapping[str, Any] | None, footage: Mapping[str, Any] | None 
     lines = []
     if footage:
         reasons = "; ".join(f"{count}: {reason}" for reason, count in footage["rejected"].items())
-        lines.append(
-            f"Pairs of frames: {footage['pairs']} kept, {(reasons and f'rejected ({reasons})') or 'none rejected'}."
-        )
+        rejected = f"rejected ({reasons})" if reasons else "none rejected"
+        lines.append(f"Pairs of frames: {footage['pairs']} kept, {rejected}.")
         lines.append(f"The object was taken from {footage['object']}.")
     if not scores:
         return [*lines, "Too little evidence: no held-out pair could be scored. Add footage."]

@@ -173,7 +173,8 @@ def _finish(run: RunState, plan: Plan, footage: Footage, out: Path) -> None:
         scores = score(ready, unseen, records_folder(footage, model.config) / "held-out.bin")
         model.card["scores"] = ready.card["scores"] = scores
         logger.warning("%s", "\n".join(verdict(scores, model.card["footage"])))
-        shown = (shown := unseen or footage.tracks)[:: -(-len(shown) // REPORT_SAMPLES)]
+        shown = unseen or footage.tracks
+        shown = shown[:: -(-len(shown) // REPORT_SAMPLES)]
         samples = [(track.frame(len(track) // 2), track.boxes[len(track) // 2]) for track in shown]
         write_report(report_path(out), ready, losses=run.losses, samples=samples, skipped=footage.skipped)
     save_model(model, out)
