@@ -2,7 +2,7 @@
 
     python benchmarks/ablations.py CLIPS --boxes boxes.csv --unseen CLIPS --photos PHOTOS --work FOLDER
 
-Every variant uses the shipped locator. PHOTOS is as in faces.py.
+Every variant uses the shipped locator and outline. PHOTOS is as in faces.py.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from faces import embed, motion, move, read_photos
 
 from latent_augment.evaluation.scores import evaluate
 from latent_augment.model.base import Model
-from latent_augment.model.file import save_model
+from latent_augment.model.file import build_model, save_model
 from latent_augment.model.loading import read_model
 from latent_augment.training import plan, train
 from latent_augment.training.stages.encoder import EncoderStage
@@ -31,9 +31,12 @@ def main() -> None:
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
     shared = {"cache": options.cache, "progress": False}
-    plan.SHARES["locator"] = 1e-6  # one iteration, as it is replaced
+    faces = read_model("faces")
+    finders = build_model(faces.config.with_heads(plan.FINDERS))
+    finders.load_state_dict(faces.state_dict(), strict=False)
+    save_model(finders, start := options.work / "finders.safetensors")
 
-    def trained(name: str, stages: list[str], init: Path | None = None) -> Path:
+    def trained(name: str, stages: list[str], init: Path = start) -> Path:
         out = options.work / f"{name}.safetensors"
         if not out.exists():
             train(
@@ -41,6 +44,7 @@ def main() -> None:
                 out,
                 stages=stages,
                 init=init,
+                keep=plan.FINDERS if "encoder" in stages else (),
                 boxes=options.boxes,
                 iterations=options.iterations,
                 **shared,
@@ -49,7 +53,6 @@ def main() -> None:
 
     def edited(path: Path, name: str, edit: Callable[[Model], object] = id) -> Path:
         model = read_model(path)
-        model.locator = read_model("faces").locator
         edit(model)
         save_model(model, out := options.work / f"{name}.edited.safetensors")
         return out

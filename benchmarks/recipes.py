@@ -17,7 +17,7 @@ from faces import SAME_PERSON, embed, motion, read_photos
 from PIL import Image
 from torch import Tensor
 
-from latent_augment.evaluation.preview import PORTRAIT, motion_strip
+from latent_augment.evaluation.preview import PORTRAIT, Sample, motion_strip
 from latent_augment.functional import Augmenter, warp_images
 
 
@@ -45,7 +45,7 @@ def main() -> None:
     print("| recipe | steps | same person | identity distance | motion | ms an image |\n" + "|---" * 6 + "|")
     for name, weights in (("default", "faces"), ("paper", options.paper_weights)):
         model = Augmenter(weights=weights).model()
-        strips.append(np.hstack(motion_strip(model, portrait, box, model.motions[0], [0, 1, 2, 4, 8])))
+        strips.append(np.hstack(motion_strip(model, Sample(portrait, box), model.motions[0], [0, 1, 2, 4, 8])))
         for steps in (0.01, 1, 4):  # the first shows what drawing costs, before A does anything
             augmenter, start = Augmenter(1, steps, weights), time.perf_counter()
             moved = torch.cat([warp_images(one, augmenter.warp(one, augmenter.draw())) for one in images.split(1)])

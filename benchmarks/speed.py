@@ -29,8 +29,8 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from latent_augment import AugmentedLoader
+from latent_augment.datasets.apply import apply_to_folder
 from latent_augment.functional import Augmenter
-from latent_augment.transforms.folder import apply_to_folder
 from latent_augment.transforms.torchvision import LatentLinearAugment
 
 OURS: dict[str, Any] = {"p": 1, "steps": 2}
@@ -83,6 +83,10 @@ def albumentations_cases(_: str) -> Iterator[Case]:
     data = {"image": image, "mask": mask, "bboxes": boxes, "keypoints": points}
     formats = {"bbox_params": A.BboxParams("pascal_voc"), "keypoint_params": A.KeypointParams("xy")}
     yield case("224 px uint8, labels", "Elastic", data, **formats)
+    yield case("224 px uint8", "Elastic", {"image": image})._replace(
+        name="albumentations, 224 px uint8, scenery=1",
+        ours=partial(LatentLinearAugment(**OURS, scenery=1), image=image),
+    )
     yield Case("albumentations, skipped by the coin", partial(LatentLinearAugment(p=1e-9), image=image))
 
 

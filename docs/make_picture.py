@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from latent_augment.evaluation.preview import PORTRAIT, TILE, motion_strip
+from latent_augment.evaluation.preview import PORTRAIT, TILE, Sample, motion_strip
 from latent_augment.model.loading import load_model
 
 MOTIONS = ["turn-left", "turn-right", "nod-up", "nod-down", "tilt-left", "smile", "talk"]
 
 model, portrait = load_model("faces", torch.device("cpu")), np.array(Image.open(PORTRAIT))
 box = model.locate(torch.from_numpy(portrait).permute(2, 0, 1)[None])[0, 0].numpy()
-tiles = {"original": motion_strip(model, portrait, box, MOTIONS[0], [0])[0]}
-tiles |= {name: motion_strip(model, portrait, box, name, [4])[0] for name in MOTIONS}
+tiles = {"original": motion_strip(model, Sample(portrait, box), MOTIONS[0], [0])[0]}
+tiles |= {name: motion_strip(model, Sample(portrait, box), name, [4])[0] for name in MOTIONS}
 width = TILE - 40
 sheet = Image.new("RGB", (width * len(tiles), TILE + 22), "white")
 for number, (name, tile) in enumerate(tiles.items()):

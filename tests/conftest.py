@@ -20,7 +20,7 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def paper_weights(tmp_path_factory):
     """A small untrained model of the paper's recipe, with the faces' operators and no locator."""
-    model, faces = build_model(replace(RECIPES["paper"], latents=16).with_locator(False)), read_model("faces")
+    model, faces = build_model(replace(RECIPES["paper"], latents=16).with_heads(["motion"])), read_model("faces")
     model.operators, model.motions, model.default_motions = faces.operators, faces.motions, faces.default_motions
     save_model(model, path := tmp_path_factory.mktemp("weights") / "paper.safetensors")
     return path

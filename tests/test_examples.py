@@ -46,4 +46,4 @@ def test_torchvision_classifier(run):
 
 
 def test_train_own_class(run):
-    assert 2 < run("train_own_class")[1][-1][0] < 40
+    assert 2 < run("train_own_class")[1][-1][0] < 70

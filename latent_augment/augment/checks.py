@@ -13,15 +13,25 @@ from latent_augment.geometry.pixels import check_image_dtype
 
 MAX_SIDE = 2**16  # float32 still places a pixel to 1/100 of its width.
 MAX_PIXELS = 2**28
-REGIONS = ("auto", "full", "boxes")
+REGIONS = ("auto", "full", "boxes", "mask")
 
 
-def checked_p(p: Any) -> float:
-    if not isinstance(p, Real):
-        raise TypeError(f"p must be a number from 0 to 1, not {p!r}.")
-    if not 0 <= float(p) <= 1:
-        raise ValueError(f"p is a probability, so it must be from 0 to 1, not {p!r}.")
-    return float(p)
+def checked_chance(name: str, chance: Any) -> float:
+    if not isinstance(chance, Real):
+        raise TypeError(f"{name} must be a number from 0 to 1, not {chance!r}.")
+    if not 0 <= float(chance) <= 1:
+        raise ValueError(f"{name} is a probability, so it must be from 0 to 1, not {chance!r}.")
+    return float(chance)
+
+
+def checked_backgrounds(backgrounds: Any) -> str | None:
+    if backgrounds is None:
+        return None
+    if not isinstance(backgrounds, str | os.PathLike):
+        raise TypeError(f"backgrounds must be None or the path of a folder of pictures, not {backgrounds!r}.")
+    if not os.path.exists(folder := os.path.expanduser(backgrounds)):
+        raise ValueError(f"backgrounds={folder!r} does not exist. Give a folder of pictures, or None for stock photos.")
+    return folder
 
 
 def checked_steps(steps: Any) -> float | tuple[float, float] | None:
@@ -94,11 +104,12 @@ def check_images(images: Any) -> None:
     check_image_shape(images.shape)
 
 
-def check_batch(images: Tensor, draw: Sequence[Any], boxes: Tensor | None, region: str) -> None:
+def check_batch(images: Tensor, draw: Sequence[Any], region: str, boxes: Sequence[Tensor], masks: Sequence) -> None:
     check_images(images)
     if len(draw) != images.shape[0]:
         raise ValueError(f"The draw is for {len(draw)} images, not {len(images)}. Use draw(len(images)).")
-    if region == "boxes" and boxes is None:
-        raise ValueError('region="boxes" needs boxes in the sample. Add them, or use region="auto" or "full".')
-    if boxes is not None and (boxes.shape[:-2] not in (images.shape[:1], images.shape[:-3]) or boxes.shape[-1] != 4):
-        raise ValueError(f"boxes must have the shape ({len(images)}, K, 4), not {tuple(boxes.shape)}.")
+    if needed := {"boxes": not boxes and "boxes", "mask": not masks and "a mask"}.get(region):
+        raise ValueError(f'region="{region}" needs {needed} in the sample. Add that, or use region="auto" or "full".')
+    for own in boxes:
+        if own.shape[:-2] not in (images.shape[:1], images.shape[:-3]) or own.shape[-1] != 4:
+            raise ValueError(f"boxes must have the shape ({len(images)}, K, 4), not {tuple(own.shape)}.")

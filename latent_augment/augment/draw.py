@@ -43,13 +43,23 @@ def flip_coins(entropy: Iterable[int], p: float, stream: tuple[int, ...]) -> lis
 
 
 def expand_seeds(
-    seeds: Sequence[int], slots: int, motions: Sequence[int], steps: tuple[float, float], noise_size: int
+    seeds: Sequence[int], slots: int, motions: Sequence[int], steps: tuple[float, float], skew: float, noise_size: int
 ) -> Moves:
-    """For each slot of each picture: one of `motions`, steps uniform in their range, and standard normal noise."""
+    """For each slot of each picture: one of `motions`, steps in their range, and standard normal noise.
+
+    The steps lie at the `skew`-th power of a uniform share of the range.
+    """
     per_slot = 2 + noise_size
     numbers = _random_numbers(seeds, slots * per_slot).reshape(len(seeds), slots, per_slot)
     motion, share = np.array(motions)[numbers[..., 0] % len(motions)], numbers[..., 1] / 0xFFFF
-    return Moves(motion, steps[0] + (steps[1] - steps[0]) * share, _normal_quantiles().take(numbers[..., 2:] >> 4))
+    return Moves(
+        motion, steps[0] + (steps[1] - steps[0]) * share**skew, _normal_quantiles().take(numbers[..., 2:] >> 4)
+    )
+
+
+def scenery_numbers(seeds: Sequence[int]) -> NDArray[np.floating]:
+    """(seeds, 10) uniform numbers from 0 to 1 that owe nothing to the moves. The first is the scenery's own coin."""
+    return _random_numbers([seed + SEED_LIMIT for seed in seeds], 10) / 2**16
 
 
 def _random_numbers(seeds: Sequence[int], count: int) -> NDArray[np.uint16]:

@@ -7,6 +7,9 @@ from typing import Any
 import click
 
 from latent_augment.cli import options
+from latent_augment.config import MAX_STEPS
+
+_STEPS = click.FloatRange(0, MAX_STEPS)
 
 
 def _renames(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -32,6 +35,8 @@ def info(weights: str) -> None:
 @click.option("--name", "names", multiple=True, callback=_renames, metavar="OLD=NEW,...", help="Rename motions.")
 @options.names("--drop", help="Remove motions. The file as it was is kept as FILE.1.bak.")
 @options.names("--default", help="The set that is used unless others are asked for.")
+@click.option("--steps", type=_STEPS, nargs=2, metavar="LOW HIGH", help="The default range of steps.")
+@click.option("--skew", type=click.FloatRange(0.1, 10), help="Above 1, small default steps are the commoner ones.")
 @click.option("--terms", help="The card's terms of use.")
 @click.option("--data-note", "data", help="The card's description of the training data.")
 @click.option("--command-note", "command", help="The card's record of the command that made the model.")
@@ -42,7 +47,10 @@ def motions(file: str, out: Path | None, **edits: Any) -> None:
     from latent_augment.model.curation import curate
 
     card = {key: text for key in ("terms", "data", "command") if (text := edits.pop(key)) is not None}
-    model, backup = curate(file, out, card, **edits)
+    config = {f"default_{key}": value for key in ("steps", "skew") if (value := edits.pop(key)) is not None}
+    if "default_steps" in config:
+        config["default_steps"] = tuple(sorted(config["default_steps"]))
+    model, backup = curate(file, out, card, config=config, **edits)
     click.echo(describe_motions(model) + (f"\nThe file as it was is kept as {backup}" if backup else ""))
 
 

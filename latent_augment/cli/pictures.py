@@ -1,6 +1,7 @@
 """The commands that augment pictures."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,13 @@ import click
 from latent_augment.cli import options
 from latent_augment.config import MAX_STEPS
 
-_REGIONS = click.Choice(["auto", "full"])
-_region = click.option("--region", type=_REGIONS, default="auto", help="Find the object, or take the whole picture.")
+_REGIONS = click.Choice(["auto", "full", "boxes", "mask"])
+_region = click.option(
+    "--region", type=_REGIONS, default="auto", help="Find the object, or take the whole picture or its labels."
+)
+
+_scenery = click.option("--scenery", type=click.FloatRange(0, 1), default=0.0, help="The chance of new surroundings.")
+_backgrounds = click.option("--backgrounds", type=options.INPUT, help="Their pictures.  [default: stock photos]")
 
 
 def _steps(_context: click.Context, _option: click.Parameter, value: str | None) -> list[float] | None:
@@ -21,29 +27,45 @@ def _steps(_context: click.Context, _option: click.Parameter, value: str | None)
     raise click.BadParameter(f"give numbers from 0 to {MAX_STEPS:g} with commas between them, not {value!r}.")
 
 
+@contextlib.contextmanager
+def _settings_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TypeError, ValueError) as error:  # the transform's own checks of its settings
+        raise click.ClickException(str(error)) from None
+
+
 @click.command()
 @click.argument("images", nargs=-1, type=options.INPUT_FILE)
+@options.labels
 @click.option("--out", type=options.OUTPUT_FILE, default="sheet.png", help="A sheet (.png, .jpg) or an animated .gif.")
 @options.weights(default="faces")
 @click.option("--steps", default="0,1,2,4,8", callback=_steps, help="The columns. A GIF runs to the largest.")
 @options.names("--motions", help="The motions to show.  [default: all]")
 @_region
+@_scenery
+@_backgrounds
 def preview(images: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Show each motion at rising steps. Without IMAGES, a bundled portrait is used."""
     from latent_augment.evaluation.preview import write_preview
 
-    write_preview(images, out, **settings)
+    with _settings_errors():
+        write_preview(images, out, **settings)
     click.echo(f"Wrote {out}")
 
 
 @click.command()
 @click.argument("src", type=options.INPUT)
 @click.argument("dst", type=options.FOLDER)
+@options.labels
+@click.option("--originals", is_flag=True, help="Copy the pictures and their labels too.")
 @click.option("-n", "--variants", type=options.COUNT, default=1, help="Variants of each picture.")
 @options.weights(default="faces")
 @click.option("--steps", callback=_steps, help="K, or a range LOW,HIGH.  [default: the model's own]")
 @options.names("--motions", help='The motions to draw from, or "all".  [default: the default set]')
 @_region
+@_scenery
+@_backgrounds
 @click.option("--device", help="Where the nets run, such as cuda.  [default: cpu]")
 @options.seed
 @click.option("--workers", type=options.COUNT, help="Processes.  [default: the cores, up to 16; 1 on a GPU]")
@@ -51,16 +73,17 @@ def preview(images: tuple[Path, ...], out: Path, **settings: Any) -> None:
 @options.progress
 def apply(src: Path, dst: Path, weights: str, steps: Any, motions: Any, region: str, device: Any, **rest: Any) -> None:
     """Mirror SRC into DST with variants of each picture."""
+    from latent_augment.datasets.apply import apply_to_folder
     from latent_augment.functional import Augmenter
-    from latent_augment.transforms.folder import apply_to_folder
 
     steps, motions = steps[0] if steps and len(steps) == 1 else steps, "all" if motions == ["all"] else motions or None
-    try:
-        outcome = apply_to_folder(src, dst, Augmenter(1, steps, weights, device, motions, region), **rest)
-    except (RuntimeError, TypeError, ValueError) as error:  # the transform's own checks of its settings
-        raise click.ClickException(str(error)) from None
+    with _settings_errors():
+        augmenter = Augmenter(1, steps, weights, device, motions, region, rest.pop("scenery"), rest.pop("backgrounds"))
+        outcome = apply_to_folder(src, dst, augmenter, **rest)
     for file, reason in outcome.skipped:
         click.echo(f"Skipped {file}: {reason}", err=True)
     if not outcome.written:
         raise click.ClickException("No variant was written. If the pictures are tight crops, pass --region full.")
     click.echo(f"Wrote {outcome.written} variants to {dst}")
+    if not outcome.is_whole:
+        raise click.ClickException("Some pictures have no variants, since those could not be written whole.")

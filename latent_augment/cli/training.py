@@ -24,7 +24,7 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
             sys.exit(INTERRUPTED)
         click.echo(f"Wrote {out}" + (f" and {plan.report_path(out)}" if stages != ("encoder",) else ""))
 
-    first, precisions = "encoder" in stages, click.Choice(PRECISIONS)
+    first, precisions = "encoder" in stages or "locator" in stages, click.Choice(PRECISIONS)
     recipe = click.option("--recipe", type=click.Choice([*RECIPES]), default="warp", help="Move pixels, or draw them.")
     declared = [
         options.data,
@@ -34,6 +34,7 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
         click.option("--iterations", type=COUNT, help="A fixed length in place of --minutes, to repeat a run."),
         *[recipe] * first,
         *[click.option("--motions", type=COUNT, help="How many motions to look for.")] * ("operator" in stages),
+        *[options.names("--keep", help="Leave the locator or the outline of --init as it is.")] * ("encoder" in stages),
         options.labels,
         options.boxes,
         click.option("--locator", metavar="WEIGHTS", help="A model whose locator finds the object."),
@@ -50,12 +51,16 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
     ]
     for option in reversed(declared):
         run = option(run)
-    return click.command(name, help=f"{summary}\n\nDATA is videos, folders of numbered frames, or trees of both.")(run)
+    return click.command(
+        name, help=f"{summary}\n\nDATA is videos, folders of numbered frames, photos, or trees of them."
+    )(run)
 
 
 COMMANDS = [
     _command("train", ("encoder", "operator", "generator"), "Learn a class of objects: all three stages."),
-    _command("train-encoder", ("encoder",), "Stage I alone: the encoder and the locator."),
+    _command("train-encoder", ("encoder",), "Stage I alone: the encoder, the locator and the outline."),
+    _command("train-locator", ("locator",), "The locator alone."),
+    _command("train-outline", ("outline",), "The outline alone, also for a model that has none."),
     _command("fit-operator", ("operator",), "Stage II alone: the bank of operators."),
     _command("train-generator", ("generator",), "Stage III alone: the generator."),
 ]

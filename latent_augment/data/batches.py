@@ -11,7 +11,7 @@ from torch import Tensor
 from latent_augment.config import ModelConfig
 from latent_augment.data.lighting import relight, uniform
 from latent_augment.geometry.devices import send
-from latent_augment.geometry.fields import cell_centres, sample
+from latent_augment.geometry.fields import cell_centres, sample, times
 
 
 class Framing(NamedTuple):
@@ -26,7 +26,9 @@ class Framing(NamedTuple):
         angle, aspect, shear = (amount * spread * torch.randn(pairs, device=device) for spread in (0.13, 0.05, 0.03))
         mirror = torch.randint(2, (pairs,), device=device) * 2 - 1 if config.mirrored else 1
         if config.any_heading:
-            angle = 2 * torch.pi * torch.rand(pairs, device=device)
+            # An outliner lays the object along the view, either way round. Without one, it may lie at any angle.
+            share = torch.rand(pairs, device=device)
+            angle = angle + torch.pi * (share.round() if "outline" in config.heads else 2 * share)
         across, down = mirror * aspect.exp(), (-aspect).exp()
         linear = torch.stack(
             [across * angle.cos(), down * (shear - angle.sin()), across * angle.sin(), down * angle.cos()], 1
@@ -36,7 +38,7 @@ class Framing(NamedTuple):
         return cls((linear.repeat(2, 1) * zoom).view(-1, 2, 2), shift)
 
     def to_tile(self, positions: Tensor) -> Tensor:
-        return _times(self.linear, positions) + self.shift
+        return times(self.linear, positions) + self.shift
 
     def grid(self, size: int) -> Tensor:
         return self.lattice(*_axes(size, self.shift.device))
@@ -46,16 +48,12 @@ class Framing(NamedTuple):
         return torch.addcmul(self.shift, self.linear[..., :1, None], x) + self.linear[..., 1:, None] * y
 
     def vectors_from_tile(self, vectors: Tensor) -> Tensor:
-        return _times(torch.linalg.inv_ex(self.linear).inverse, vectors)
+        return times(torch.linalg.inv_ex(self.linear).inverse, vectors)
 
 
 def _axes(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
     cells = cell_centres(size, device)
     return cells[0, :1], cells[1, :, :1]
-
-
-def _times(matrices: Tensor, vectors: Tensor) -> Tensor:
-    return torch.addcmul(matrices[..., :1, None] * vectors[:, :1], matrices[..., 1:, None], vectors[:, 1:])
 
 
 class Batch(NamedTuple):

@@ -1,28 +1,36 @@
 """The records that one rank trains on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from latent_augment.config import ModelConfig
-from latent_augment.data.locator_views import build_scenery, build_scenes
+from latent_augment.data.locator_views import build_scenes
+from latent_augment.data.outline_views import build_cutouts, outlined_frames
 from latent_augment.data.pairs import build_colour_views, build_pairs, build_stills, choose_runs
-from latent_augment.data.records import Records
+from latent_augment.data.scenery import build_scenery
 from latent_augment.errors import FootageError
+from latent_augment.footage.reading.cache import short_hash
 from latent_augment.footage.track import Footage, Track
 
 MIN_PAIRS = 16  # for each rank
 HELD_OUT_SHARE, FEWEST_GROUPS = 0.1, 5
-RECORDS_VERSION = 4  # raise it when the records' content changes, so that cached ones are made again
+RECORDS_VERSION = 6  # raise it when the records' content changes, so that cached ones are made again
 
 
 @dataclass(frozen=True)
 class Examples:
-    pairs: Records
-    stills: Records
-    with_object: Records | None = None  # this and the next teach the locator
-    without_object: Records | None = None
+    """Each is `Records`. Those that no stage of the run needs are None."""
+
+    pairs: Any = None
+    stills: Any = None
+    with_object: Any = None  # this and the next teach the locator
+    without_object: Any = None
+    cutouts: Any = None  # these teach the outline
+    held_out: Any = None  # with the object, to choose the locator's threshold on
 
 
 def split(footage: Footage) -> tuple[list[Track], list[Track]]:
@@ -44,29 +52,50 @@ def split(footage: Footage) -> tuple[list[Track], list[Track]]:
     return [track for track in seen if len(track) > 1], [track for track in unseen if len(track) > 1]
 
 
+def split_stills(footage: Footage) -> tuple[list[Track], list[Track]]:
+    """The same for stills: those of the held-out groups are held out, and some of the others."""
+    tracks, unseen = split(footage)
+    groups, every = {track.group for track in unseen} - {track.group for track in tracks}, round(1 / HELD_OUT_SHARE)
+    parts: tuple[list[Track], list[Track]] = [], []
+    for n, still in enumerate(footage.stills):
+        # Where objects lie at any angle, tracks have squares as long as the object.
+        framed = replace(still, boxes=_squared(still.boxes)) if footage.any_heading else still
+        parts[still.group in groups or n % every == every // 2].append(framed)
+    return parts
+
+
 def records_folder(footage: Footage, config: ModelConfig) -> Path:
     settings = f"{config.recipe}-{config.has_locator}-{config.any_heading}-{config.context}-{config.view_size}"
     return footage.cache / f"records-{RECORDS_VERSION}-{footage.fingerprint}-{settings}"
 
 
-def prepare_examples(footage: Footage, config: ModelConfig, limit: int, progress: bool) -> Examples:
+def prepare_examples(
+    footage: Footage, config: ModelConfig, stages: Collection[str], limit: int, show: bool
+) -> Examples:
     """Records of at most `limit` pairs and as many stills, without those that are held out."""
-    (tracks, unseen), folder = split(footage), records_folder(footage, config) / str(limit)
-    held_out = {track.group for track in unseen} - {track.group for track in tracks}
-    stills = [still for still in footage.stills if still.group not in held_out]
-    if config.any_heading:  # whose tracks have squares as long as the object
-        stills = [replace(still, boxes=_squared(still.boxes)) for still in stills]
-    chosen, stills = choose_runs(tracks, limit), stills[:: len(stills) // limit + 1]
-    if config.recipe == "paper":
-        pairs = build_colour_views(folder / "pairs.bin", chosen, 2, config, progress)
-        singles = build_colour_views(folder / "stills.bin", [(still, 0) for still in stills], 1, config, progress)
-    else:
-        pairs = build_pairs(folder / "pairs.bin", chosen, config, progress)
-        singles = build_stills(folder / "stills.bin", stills, config, progress)
-    if not config.has_locator:
-        return Examples(pairs, singles)
-    scenes = build_scenes(folder / "scenes.bin", tracks + stills, limit, progress)
-    return Examples(pairs, singles, scenes, build_scenery(folder.parent / "scenery.bin", footage.backgrounds, progress))
+    (tracks, unseen), (stills, unseen_stills) = split(footage), split_stills(footage)
+    outlined = outlined_frames(tracks + stills)
+    outlines = short_hash([track.outlines[n].packed["counts"] for track, n in outlined])
+    folder, made = records_folder(footage, config) / f"{limit}-{outlines}", dict[str, Any]()
+    stills = stills[:: len(stills) // limit + 1]
+    if not {"encoder", "operator", "generator"}.isdisjoint(stages):
+        chosen, singles = choose_runs(tracks, limit), [(still, 0) for still in stills]
+        if config.recipe == "paper":
+            made["pairs"] = build_colour_views(folder / "pairs.bin", chosen, 2, config, show)
+            made["stills"] = build_colour_views(folder / "stills.bin", singles, 1, config, show)
+        else:
+            made["pairs"] = build_pairs(folder / "pairs.bin", chosen, config, show)
+            made["stills"] = build_stills(folder / "stills.bin", stills, config, show)
+    if "locator" in stages or "outline" in stages:
+        scenery = build_scenery(folder.parent / "scenery.bin", footage.backgrounds, show)
+        is_held = np.isin(scenery.groups, np.unique(scenery.groups)[:: round(1 / HELD_OUT_SHARE)])
+        made["without_object"] = scenery[~is_held]
+    if "locator" in stages:
+        made["with_object"] = build_scenes(folder / "scenes.bin", tracks + stills, limit, show)
+        made["held_out"] = build_scenes(folder / "held-scenes.bin", unseen + unseen_stills, limit // 10, show)
+    if "outline" in stages:
+        made["cutouts"] = build_cutouts(folder / "cutouts.bin", outlined, config, show)
+    return Examples(**made)
 
 
 def _squared(boxes: np.ndarray) -> np.ndarray:
@@ -75,11 +104,13 @@ def _squared(boxes: np.ndarray) -> np.ndarray:
 
 
 def shard(examples: Examples, rank: int, ranks: int) -> Examples:
-    if len(examples.pairs) < MIN_PAIRS * ranks:
+    if examples.pairs is not None and len(examples.pairs) < MIN_PAIRS * ranks:
         raise FootageError(
             f"Only {len(examples.pairs)} pairs of frames can be matched, and training needs {MIN_PAIRS * ranks}. "
             + "".join(f"{count} are rejected: {reason}. " for reason, count in examples.pairs.rejected.items())
             + "Add footage in which the object moves a little from each frame to the next, or give --labels."
         )
-    parts = {name: records for name, records in vars(examples).items() if records and len(records) >= ranks}
+    parts = {
+        name: records for name, records in vars(examples).items() if name != "held_out" and len(records or ()) >= ranks
+    }
     return replace(examples, **{name: records[rank::ranks] for name, records in parts.items()})

@@ -18,7 +18,9 @@ def links_between(first: NDArray, second: NDArray) -> tuple[NDArray, NDArray]:
     """There and back, for two tiles that differ little."""
     matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     matcher.setFinestScale(0)
-    matcher.setPatchStride(4)
+    matcher.setPatchSize(5)  # Larger patches and more smoothing flatten a nose or a limb into its surroundings.
+    matcher.setPatchStride(3)
+    matcher.setVariationalRefinementAlpha(6)
     matcher.setGradientDescentIterations(12)
     matcher.setVariationalRefinementIterations(3)
     there, back = matcher.calc(first, second, None), matcher.calc(second, first, None)  # type: ignore[call-overload]

@@ -16,10 +16,10 @@ def uniform(like: Tensor, low: float, high: float) -> Tensor:
 
 
 def relight(views: Tensor) -> Tensor:
-    """(N, 1, S, S) views from 0 to 1 -> standardised views with another tone curve, shading and grain."""
+    """(N, C, S, S) views from 0 to 1 -> standardised views with another tone curve, shading and grain."""
     spread = _spread(views.shape[-1], views.device)
     knots = uniform(views, 0, 0.4) * torch.randn(len(views), 1, SHADING_KNOTS, SHADING_KNOTS, device=views.device)
-    views = (spread.T @ knots @ spread).addcmul_((views + 0.01).log_(), uniform(views, -0.6, 0.6).exp()).exp_()
+    views = (spread.T @ knots @ spread).addcmul((views + 0.01).log_(), uniform(views, -0.6, 0.6).exp()).exp_()
     return standardise(standardise(views).addcmul_(uniform(views, 0, 0.35).square(), torch.randn_like(views[:1])))
 
 

@@ -1,6 +1,5 @@
 """Pairs of frames, chosen by how far the object moves between them, and stills in the same form."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -112,7 +111,7 @@ class _Matcher:
             first = self._views[0].tile if self._views else tile
             stretched = cv2.convertScaleAbs(cv2.subtract(tile, int(first.min())), alpha=255 / max(np.ptp(first), 1))  # type: ignore[call-overload]
             evidence = texture(stretched) * cut(np.ones_like(frame), place, FLOW_SIZE, cv2.BORDER_CONSTANT)
-            evidence = evidence * (_on_object(self.config.has_locator) if outline.all() else outline)
+            evidence = evidence * outline * _in_box(self.track.boxes[index], place, self.config)
             self._views.append(_View(tile, stretched, outline, evidence))
         return self._views[n]
 
@@ -154,8 +153,7 @@ def _motion(link: NDArray, trust: NDArray, config: ModelConfig) -> float:
     return float(np.sqrt(max(square.sum(), 0)) * config.context / FLOW_SIZE)
 
 
-@functools.cache
-def _on_object(has_locator: bool) -> NDArray:
-    """A located object fills the middle half of its tile; the rim is mostly scenery, which moves otherwise."""
-    radius = np.linalg.norm(pixel_places(FLOW_SIZE) * (2 / (FLOW_SIZE - 1)) - 1, axis=2)
-    return np.exp(-((radius / 0.68) ** 4)) if has_locator else np.ones_like(radius)
+def _in_box(box: NDArray, place: NDArray, config: ModelConfig) -> NDArray | float:
+    """Falls from 1 to 0 around a located object's box. What lies beyond moves otherwise."""
+    places = (pixel_places(FLOW_SIZE) * (2 / (FLOW_SIZE - 1)) - 1) * 2 * np.hypot(*place[:2, 0]) / (box[2:] - box[:2])
+    return np.exp(-((np.linalg.norm(places, axis=2) / 1.36) ** 4)).astype(np.float32) if config.has_locator else 1.0

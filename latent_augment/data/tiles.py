@@ -1,5 +1,7 @@
 """Square cuts around the object in a frame."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -7,7 +9,6 @@ from numpy.typing import NDArray
 
 from latent_augment.config import ModelConfig
 from latent_augment.footage.track import Track
-from latent_augment.footage.tracking.outlines import mask_to_frame
 from latent_augment.geometry.windows import windows_around
 
 
@@ -15,6 +16,10 @@ def placement(box: NDArray, context: float) -> NDArray:
     """The 3 x 3 map from a tile (-1 to 1) to the frame (pixel edges), for the window around an xyxy box."""
     left, top, side = windows_around(torch.tensor(box), context).tolist()
     return np.array([[side / 2, 0, left + side / 2], [0, side / 2, top + side / 2], [0, 0, 1]])
+
+
+def rotation(angle: float) -> NDArray:
+    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 
 def run_placements(run: Track, config: ModelConfig) -> list[NDArray]:
@@ -25,16 +30,17 @@ def run_placements(run: Track, config: ModelConfig) -> list[NDArray]:
     for place, box, heading in zip(places, run.boxes, run.headings, strict=True) if config.has_locator else ():
         angle = heading if config.any_heading and np.isfinite(heading) else np.arctan2(place[1, 0], place[0, 0])
         place[...] = placement(box, config.context)
-        place[:2, :2] = place[0, 0] * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        place[:2, :2] = place[0, 0] * rotation(angle)
     return places
 
 
 def outline_tile(track: Track, index: int, place: NDArray, size: int) -> NDArray:
     """From 0 to 1, whether each pixel of a tile is on the object or just beside it. All are, if that is unknown."""
-    if (mask := track.outlines[index]).all():
+    if (outline := track.outlines[index]) is None:
         return np.ones((size, size), np.float32)
-    tile = cut(mask, np.linalg.inv(mask_to_frame(track.boxes[index])) @ place, size, cv2.BORDER_CONSTANT)
-    return cv2.blur(cv2.dilate(tile, np.ones((5, 5), np.uint8)), (3, 3)) / np.float32(255)
+    # The nearest outline is carried from its own box to this frame's.
+    place = placement(outline.box, 2) @ np.linalg.inv(placement(track.boxes[index], 2)) @ place
+    return cv2.blur(cv2.dilate(cut(outline.mask, place, size), np.ones((5, 5), np.uint8)), (3, 3)) / np.float32(255)
 
 
 def cut(frame: NDArray, place: NDArray, size: int, border: int = cv2.BORDER_REPLICATE) -> NDArray:

@@ -9,28 +9,29 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from latent_augment.evaluation.preview import STEPS, motion_strip
+from latent_augment.evaluation.preview import STEPS, Sample, motion_strip
 from latent_augment.evaluation.summary import CONTENDERS, SCORE_MEANING, describe_model, is_convincing, verdict
 from latent_augment.files.atomic import atomic_write
 from latent_augment.model.base import Model
 
 Curves = dict[str, list[tuple[int, float]]]
-Sample = tuple[np.ndarray, np.ndarray]
 
 
-def write_report(path: Path, model: Model, *, losses: dict[str, Curves], samples: list[Sample], skipped: list) -> None:
+def write_report(path: Path, model: Model, *, losses: dict[str, Curves], samples: list[tuple], skipped: list) -> None:
     """`losses` is by stage and name, as (iteration, value); `samples` are RGB frames with an xyxy box each."""
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(source)
     scores = model.card.get("scores")
     strips = {
-        motion: [[_data_url("jpeg", tile.save) for tile in motion_strip(model, *s, motion, STEPS)] for s in samples]
+        motion: [
+            [_data_url("jpeg", tile.save) for tile in motion_strip(model, Sample(*s), motion, STEPS)] for s in samples
+        ]
         for motion in model.motions
     }
     curves = {stage: _loss_plot(stage, curves) for stage, curves in losses.items() if curves}
-    pictures = {"steps": STEPS, "strips": strips, "curves": curves, "spectra": _spectrum_plot(model)}
+    pictures = {"steps": STEPS, "strips": strips, "curves": curves, "spectra": model.motions and _spectrum_plot(model)}
     words = {
-        "verdict": verdict(scores, model.card.get("footage")),
+        "verdict": verdict(model),
         "good": is_convincing(scores),
         "contenders": CONTENDERS,
         "score_meaning": SCORE_MEANING,

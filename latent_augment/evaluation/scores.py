@@ -16,6 +16,7 @@ from latent_augment.data.examples import records_folder
 from latent_augment.data.field_errors import flow_error, pixel_error
 from latent_augment.data.pairs import TILE_SIZE, build_pairs, choose_runs
 from latent_augment.errors import FootageError
+from latent_augment.evaluation.finding import finding_scores
 from latent_augment.footage.load import Paths, load_footage
 from latent_augment.footage.track import Track
 from latent_augment.geometry.devices import CPU
@@ -30,12 +31,12 @@ RANDOM_KNOTS, RANDOM_SIZES = (3, 5), (0.004, 0.01, 0.025)  # the best combinatio
 
 def evaluate(data: Paths, weights: Weights, *, boxes: Path | None = None, **options: Any) -> dict[str, Any]:
     """The scores on footage that the model has not seen. `options` are those of `load_footage`."""
-    model = load_model(weights, CPU)
+    (model := load_model(weights, CPU)).check_moves()
     footage = load_footage(
         data, boxes=boxes, locate=None if boxes or options.get("labels") else model.locate_in_array, **options
     )
     if scores := score(model, footage.tracks, records_folder(footage, model.config) / "all.bin"):
-        return scores
+        return scores | finding_scores(model, footage.tracks)
     raise FootageError("No two frames can be matched. Give footage in which the object moves a little at a time.")
 
 
@@ -75,7 +76,6 @@ def score(model: Model, tracks: Sequence[Track], records: Path) -> dict[str, Any
         **{name: round(error.mean().item(), 4) for name, error in errors.items()},
         "beats_baselines": bool(ours.mean() < min(copy.mean(), peer.mean())),
         "gains": {name: _gain(errors[name], ours) for name in ("copy", "random_warp")} if count >= FEWEST_PAIRS else {},
-        "found": _found_share(model, tracks),
     }
 
 
@@ -83,15 +83,6 @@ def _gain(theirs: Tensor, ours: Tensor) -> list[float]:
     """The share of their error that we remove, and half of its 95% interval. Pairs in a row count as one block."""
     blocks = torch.stack([part.mean() for part in (theirs - ours).tensor_split(BLOCKS)]) / theirs.mean()
     return [round(float(1 - ours.mean() / theirs.mean()), 3), round(float(STUDENT * blocks.std() / BLOCKS**0.5), 3)]
-
-
-def _found_share(model: Model, tracks: Sequence[Track]) -> float | None:
-    """Of some of the frames, those in which the locator puts an object's centre inside the track's box."""
-    frames, hits = [(track, n) for track in tracks for n in range(len(track))], []
-    for track, n in frames[:: len(frames) // PAIRS + 1] if model.config.has_locator else ():
-        centres = model.locate_in_array(track.frame(n)).reshape(-1, 2, 2).mean(1)
-        hits.append(((centres > track.boxes[n, :2]) & (centres < track.boxes[n, 2:])).all(1).any())
-    return round(float(np.mean(hits)), 2) if hits else None
 
 
 def _error(batch: Batch, backward: Tensor) -> Tensor:

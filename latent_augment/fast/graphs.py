@@ -39,7 +39,13 @@ class Graph:
     def __call__(self, first: Tensor, second: Tensor) -> Tensor:
         if first.shape[0] > 1:
             return torch.cat([self(*pair) for pair in zip(first.split(1), second.split(1), strict=True)])
-        return torch.from_numpy(self._session.run(["c"], {"a": first.numpy(), "b": second.numpy()})[0])
+        inputs = dict(zip(self._inputs, (first.numpy(), second.numpy()), strict=False))
+        return torch.from_numpy(self._session.run(["c"], inputs)[0])
+
+    @functools.cached_property
+    def _inputs(self) -> list[str]:
+        """A graph lacks the second if its net does not use it."""
+        return [entry.name for entry in self._session.get_inputs()]
 
     @functools.cached_property
     def _session(self) -> Any:

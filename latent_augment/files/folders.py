@@ -14,6 +14,8 @@ _VIDEOS = (
 )
 VIDEO_SUFFIXES = frozenset(f".{name}" for name in _VIDEOS.split())
 
+STOCK_SCENERY = Path(__file__).parents[1] / "assets" / "scenery"
+
 _HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 

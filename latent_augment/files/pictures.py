@@ -10,9 +10,14 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from latent_augment.errors import FootageError
 
 
-def read_picture(path: Path) -> Image.Image:
-    """The picture in its own mode, turned upright by its EXIF orientation. The error's message omits the path."""
+def read_picture(path: Path, at_least: int | None = None) -> Image.Image:
+    """The picture in its own mode, turned upright by its EXIF orientation. The error's message omits the path.
+
+    A JPEG may be decoded at a smaller size, whose sides are `at_least` so long.
+    """
     with _opened(path) as picture:
+        if at_least:
+            picture.draft(None, (at_least, at_least))
         return ImageOps.exif_transpose(picture)
 
 
@@ -27,7 +32,7 @@ def read_pages(path: Path, about: int | None = None) -> Iterator[Image.Image]:
 
 def has_pages(path: Path) -> bool:
     with contextlib.suppress(FootageError), _opened(path) as picture:
-        return getattr(picture, "is_animated", False)
+        return getattr(picture, "is_animated", False) and picture.format != "MPO"  # a photo with its previews
     return False
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,17 +17,19 @@ from latent_augment.footage.reading.cache import Clip, load_clip
 from latent_augment.footage.reading.pruning import prune
 from latent_augment.footage.reading.sources import Skipped, Source, find_sources, groups_of
 from latent_augment.footage.track import Footage, Track
-from latent_augment.footage.tracking import objects
-from latent_augment.footage.tracking.finding import find_objects
+from latent_augment.footage.tracking import objects, teaching
+from latent_augment.footage.tracking.finding import box_objects
 from latent_augment.footage.tracking.objects import Locate, Shot
 
 MOST_DECODERS = 8  # each may hold several full-size frames
+FEWEST_OUTLINES = 8  # from which a model can learn its own
 
 NO_MOTION = "nothing in it moves, apart from the camera"
 ALL_CUTS = "no two frames in a row show the same scene"
 NO_OBJECT_IN_MOTION = (
     "The footage shows no object in motion. Training needs videos, or folders of numbered frames, in which the "
-    "object itself moves or turns; a moving camera is not enough."
+    "object itself moves or turns; a moving camera is not enough. Photos alone give a model without motions, if the "
+    f"object is found in {FEWEST_OUTLINES} of them."
 )
 LOCATOR_FAILED = (
     "The model's locator finds no object in this footage. It may be for another class, or trained too briefly. "
@@ -47,12 +49,15 @@ def load_footage(
     labels: PathLike | None = None,
     backgrounds: Paths = (),
     locate: Locate | None = None,
+    outlines: int = 0,
+    boxed: Callable[[Footage], None] = lambda _: None,
     progress: bool = True,
 ) -> Footage:
     """Decode what is not yet in `cache`, and follow the object through each shot.
 
     A file's object is given by `boxes` or `labels`, or else by `locate` (RGB frame -> (n, 4) xyxy). Failing those it
-    is found from the footage, except with `boxes`. Raises FootageError if that leaves no track.
+    is found from the footage, except with `boxes`. Where that gives no outlines, a teacher draws `outlines` of them,
+    after `boxed` has been shown the footage. Raises FootageError if it leaves no object.
     """
     if boxes and labels:
         raise FootageError("Give --labels or --boxes, not both.")
@@ -71,17 +76,28 @@ def load_footage(
             empty += [Shot(clip, rows) for rows in clip.shots()]
         else:
             shots += _usable_shots(clip, assigned[n], skipped)
-    found, fills_frame, method = find_objects(shots, locate, only_labelled=bool(boxes), progress=progress)
-
-    tracks = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if not shot.is_still], shortest=2)
-    pictures = _tracks([(shot, f) for shot, f in zip(shots, found, strict=True) if shot.is_still], shortest=1)
+    found, fills_frame, method = box_objects(shots, locate, only_labelled=bool(boxes), progress=progress)
     skipped += _without_object(shots, found, labelled=bool(boxes), located=bool(locate))
-    if not tracks:
-        raise FootageError(_explain_no_tracks(skipped, shots, located=bool(locate)))
     scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
-    fingerprint = _fingerprint(clips.values(), [tracks, pictures, scenery])
-    name = ", ".join(path.resolve().name for path in roots[0])
-    return Footage(name, method, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint)
+
+    def footage() -> Footage:
+        tracks, pictures = (
+            _tracks([(s, f) for s, f in zip(shots, found, strict=True) if s.is_still == still], shortest=2 - still)
+            for still in (False, True)
+        )
+        has_video = any(clip.source.kind == "video" and clip.source.role == "data" for clip in clips.values())
+        if not tracks and (has_video or len(pictures) < FEWEST_OUTLINES):
+            raise FootageError(_explain_no_tracks(skipped, shots, located=bool(locate)))
+        fingerprint = _fingerprint(clips.values(), [tracks, pictures, scenery])
+        name = ", ".join(path.resolve().name for path in roots[0])
+        return Footage(name, method, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint)
+
+    boxed(result := footage())
+    fine = sum(not outline.is_rough for shot in shots for seen in shot.outlines.values() for outline in seen)
+    if fills_frame or fine >= FEWEST_OUTLINES or not outlines:
+        return result
+    teaching.outline_boxes(shots, found, outlines, progress)
+    return footage()
 
 
 def _load_clips(sources: Sequence[Source], cache: Path, skipped: Skipped, progress: bool) -> dict[int, Clip]:
@@ -138,8 +154,7 @@ def _tracks(shots: Sequence[tuple[Shot, np.ndarray]], shortest: int) -> list[Tra
             name = shot.name if counts[shot.name] == 1 else f"{shot.name} #{counts[shot.name]}"
             group, own = groups[shot.clip.source.root][shot.name], boxes[known].astype(np.float32)
             others = np.column_stack([seen.nonzero()[1], others[seen]]).astype(np.float32)
-            stored, shapes = (shot.clip.store, rows["span"]), objects.shapes(shot, boxes)
-            shapes = [part[known] if part.strides[0] else part[: len(rows)] for part in shapes]  # type: ignore[assignment]
+            stored, shapes = (shot.clip.store, rows["span"]), [part[known] for part in objects.shapes(shot, boxes)]
             tracks.append(Track(name, group, rows["time"], own, rows["camera"], *stored, others, *shapes))
     return tracks
 

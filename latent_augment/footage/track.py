@@ -6,7 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from latent_augment.footage.tracking.outlines import Outline
+
 MOST_ALIGNED = 0.7  # the mean resultant length of the axes, which is 1 if all lie alike
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most so many of the numbers below `count`, evenly spaced from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
 def read_frame(store: Path, span: np.ndarray) -> np.ndarray:
@@ -29,7 +36,7 @@ class Track:
     spans: np.ndarray  # (T, 2): each frame's offset and length in `store`
     other_boxes: np.ndarray  # (n, 5): the frame's index in this track, then the box of another object in it
     headings: np.ndarray  # (T,) the angle of its long axis, or NaN
-    outlines: np.ndarray  # (T, S, S) masks around the boxes, as `Outline` has them; 255 throughout if unknown
+    outlines: np.ndarray  # (T,) the `Outline` that is nearest in time, or None
 
     def __len__(self) -> int:
         return len(self.times)
@@ -49,6 +56,11 @@ class Track:
     def grey(self, index: int) -> np.ndarray:
         return cv2.cvtColor(self.frame(index), cv2.COLOR_RGB2GRAY)
 
+    def own_outline(self, index: int) -> Outline | None:
+        """The one that was drawn on this very frame."""
+        outline = self.outlines[index]
+        return outline if outline and outline.time == self.times[index] else None
+
     def others(self, index: int) -> np.ndarray:
         """(n, 4) float32: the other known objects in that frame."""
         return self.other_boxes[self.other_boxes[:, 0] == index % len(self), 1:]
@@ -57,9 +69,9 @@ class Track:
 @dataclass(frozen=True)
 class Footage:
     name: str  # of the folders or files that it came from
-    method: str  # by which most objects were found
+    method: str  # by which most objects were found: a key of `finding.METHODS`
     cache: Path
-    tracks: list[Track]  # two frames or more each
+    tracks: list[Track]  # two frames or more each. There are none if the footage is photos alone
     stills: list[Track]  # one frame each
     backgrounds: list[Track]  # frames without the object. Their boxes are the whole picture
     skipped: list[tuple[str, str]]  # file and reason
@@ -69,6 +81,6 @@ class Footage:
     @property
     def any_heading(self) -> bool:
         """Whether the objects lie at all angles, as animals do that are filmed from above."""
-        angles = np.concatenate([track.headings for track in self.tracks])
+        angles = np.concatenate([track.headings for track in self.tracks or self.stills])
         known = angles[np.isfinite(angles)]
         return len(known) > len(angles) / 2 and bool(abs(np.exp(2j * known).mean()) < MOST_ALIGNED)

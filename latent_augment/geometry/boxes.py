@@ -11,7 +11,7 @@ from latent_augment.geometry.edges import cross, moved_outlines
 from latent_augment.geometry.warp import Warp, follower
 
 
-@follower(1)
+@follower(1, "boxes")
 def warp_boxes(boxes: Tensor, warp: Warp) -> Tensor:
     """Move (B, ..., 4) boxes (x1, y1, x2, y2), given in pixel edges."""
     if not can_move(boxes, warp, "boxes", 4):
@@ -21,7 +21,7 @@ def warp_boxes(boxes: Tensor, warp: Warp) -> Tensor:
     return updated(boxes, corners[..., ::2, :].flatten(-2), changed[..., 0] & (low < high).all(-1, keepdim=True))
 
 
-@follower(2)
+@follower(2, "boxes")
 def warp_quadrilaterals(corners: Tensor, warp: Warp) -> Tensor:
     """Move (B, ..., 4, 2) quadrilaterals, given in pixel edges, to the corners of upright boxes."""
     if not can_move(corners, warp, "corners", 4, 2):
@@ -29,7 +29,7 @@ def warp_quadrilaterals(corners: Tensor, warp: Warp) -> Tensor:
     return updated(corners, *_enclose(corners.detach().float(), warp, upright=True))
 
 
-@follower(2)
+@follower(2, "boxes")
 def warp_rotated_boxes(corners: Tensor, warp: Warp) -> Tensor:
     """Move (B, ..., 4, 2) corners of rotated rectangles, given in pixel edges. Each turns with what it holds."""
     if not can_move(corners, warp, "corners", 4, 2):

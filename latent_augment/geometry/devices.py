@@ -20,9 +20,9 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor if tensor.device == device else tensor.to(device)  # Only CUDA keeps a queued copy's source alive.
 
 
-def constant(make: Callable[..., T]) -> Callable[..., T]:
+def constant(make: Callable[..., T], most: int = 64) -> Callable[..., T]:
     """Cache tensors, which must then serve outside inference mode too."""
-    return functools.lru_cache(64)(torch.inference_mode(False)(make))
+    return functools.lru_cache(most)(torch.inference_mode(False)(make))
 
 
 def full_precision(device: torch.device) -> contextlib.AbstractContextManager:

@@ -1,5 +1,7 @@
 """Displacement fields over a window: (N, 2, G, G), x then y, cell-centred, in units of the window's side."""
 
+import functools
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -7,8 +9,9 @@ from torch import Tensor
 from latent_augment.geometry.devices import constant, send
 
 FADE_WIDTH = 0.1  # of the window's side
-INVERSION_ROUNDS = 2
-INVERSION_DAMPING = 0.8
+INVERSION_SHARES = (0.7, 0.6, 0.5, 0.5)  # of its error that each round of an inversion mends
+INVERSION_REACH = 4  # cells
+RELAXATIONS = 3
 MAX_STRETCH = 0.78  # a backward field may shorten no direction by more than this share
 
 
@@ -33,16 +36,34 @@ def sample(values: Tensor, positions: Tensor, beyond: str = "border") -> Tensor:
     return F.grid_sample(values, positions.permute(0, 2, 3, 1), padding_mode=beyond, align_corners=False)
 
 
+def times(matrices: Tensor, vectors: Tensor) -> Tensor:
+    """(N, 2, 2) matrices times (N, 2, H, W) vectors."""
+    return torch.addcmul(matrices[..., :1, None] * vectors[:, :1], matrices[..., 1:, None], vectors[:, 1:])
+
+
+def turned(values: Tensor, rotations: Tensor) -> Tensor:
+    """(N, C, S, S) values, each read at its own place times an (N, 2, 2) matrix."""
+    return sample(values, times(rotations, cell_centres(values.shape[-1], values.device)[None]))
+
+
+def finished(forward: Tensor, outline: Tensor) -> Tensor:
+    """A backward field without folds, whose motion dies within a cell of an (N, 1, G, G) outline from 0 to 1."""
+    gate = (3 * outline - 0.75).clamp(0, 1)
+    return without_folds(invert(forward * gate) * F.max_pool2d(gate, 3, 1, 1))
+
+
 def invert(forward: Tensor) -> Tensor:
     """Where each cell comes from, given where each cell goes.
 
-    The iteration is damped and cut short, so that a forward field which folds (one part hides another) becomes a
-    backward field which only compresses.
+    Each cell starts from the largest motion near it. So where a forward field folds, the part that moves further
+    hides the other, as a nose does a cheek, and the backward field only compresses.
     """
-    centres = cell_centres(forward.shape[-1], forward.device)
-    backward = pull = -2 * INVERSION_DAMPING * forward  # a window is 2 across, as `sample` counts
-    for _ in range(INVERSION_ROUNDS):
-        backward = sample(pull, centres + backward, "zeros").add(backward, alpha=1 - INVERSION_DAMPING)
+    centres, reach = cell_centres(forward.shape[-1], forward.device), INVERSION_REACH
+    pull = -2 * forward  # a window is 2 across, as `sample` counts
+    largest = F.max_pool2d(torch.cat([pull, -pull], 1).relu(), (1, 2 * reach + 1), 1, (0, reach))
+    backward = torch.sub(*F.max_pool2d(largest, (2 * reach + 1, 1), 1, (reach, 0)).split(2, 1))
+    for share in INVERSION_SHARES:
+        backward = backward + share * (sample(pull, centres + backward, "zeros") - backward)
     return backward * (0.5 * (fade(forward.shape[-1], forward.device) > 0))
 
 
@@ -66,5 +87,14 @@ def shortening(field: Tensor) -> Tensor:
 
 
 def without_folds(field: Tensor) -> Tensor:
-    """Scale a field down until p + field(p) is strongly monotone, and so invertible."""
+    """The field changed so that p + field(p) is strongly monotone, and so invertible.
+
+    It is smoothed where it stretches the picture too far. Only if that is not enough is all of it scaled down.
+    """
+    inner = fade(field.shape[-1], field.device) > 0
+    for _ in range(RELAXATIONS):
+        excess = F.max_pool2d(functools.reduce(torch.maximum, shortening(field).split(1, 1)), 2, 1, 1) - (
+            MAX_STRETCH - 0.15
+        )
+        field = field + (excess / 0.2).clamp(0, 1) * inner * (F.avg_pool2d(field, 3, 1, 1) - field)
     return field / (shortening(field).amax((1, 2, 3), keepdim=True).clamp(min=MAX_STRETCH) / MAX_STRETCH)

@@ -13,10 +13,15 @@ from latent_augment.geometry.warp import Warp, follower
 _Patch = tuple[int, int, int, int, list[int]]  # left, top, right and bottom of all that some slots read and write
 
 
-@follower(3, is_label=False)
+@torch.compiler.disable
 def warp_images(images: Tensor, warp: Warp) -> Tensor:
-    """Resample (B, ..., H, W) images bilinearly. Pixels outside every window keep their exact values."""
+    """Resample (B, ..., H, W) images bilinearly. Without new scenery, pixels outside every window keep their values."""
     check_image_dtype(images)
+    return _move_images(images if warp.scenery is None else warp.scenery(images), warp)
+
+
+@follower(3, None)
+def _move_images(images: Tensor, warp: Warp) -> Tensor:
     images = _resample(images, warp, nearest=False)
     if warp.overlay is None:
         return images
@@ -24,7 +29,7 @@ def warp_images(images: Tensor, warp: Warp) -> Tensor:
     return put_rows(images, rows, warp.overlay(take_rows(images, rows), take_rows(warp.windows, rows)))
 
 
-@follower(2)
+@follower(2, "masks")
 def warp_masks(masks: Tensor, warp: Warp) -> Tensor:
     """Resample (B, ..., H, W) masks of any dtype by copying the nearest pixel, so that ids stay exact."""
     return _resample(masks, warp, nearest=True)

@@ -21,7 +21,7 @@ _DENSE_SLOTS = 4  # With more, a CPU looks up the points that each window holds.
 _Shift = Callable[[Tensor, Tensor, float], Tensor]  # `_solve` or `_read`
 
 
-@follower(1)
+@follower(1, "points")
 def warp_points(points: Tensor, warp: Warp, *, origin: float = 0.5) -> Tensor:
     """Move (B, ..., 2) points (x, y), given in pixel centres, or in pixel edges if `origin` is 0.
 

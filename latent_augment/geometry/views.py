@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.fast import samples
-from latent_augment.geometry.devices import copying, send
+from latent_augment.geometry.devices import CPU, constant, copying, send
 
 
 def point_samples(images: Tensor, owners: Tensor, windows: Tensor, size: int) -> Tensor:
@@ -27,13 +27,24 @@ def point_samples(images: Tensor, owners: Tensor, windows: Tensor, size: int) ->
 
 
 def standardise(views: Tensor) -> Tensor:
-    """Zero mean and unit variance in each (1, H, W) view, so that the value range does not matter."""
+    """Zero mean and unit variance in each plane of each view, so that the value range does not matter."""
     return F.instance_norm(views, eps=1e-20)
 
 
 def to_views(points: Tensor) -> Tensor:
     """Point samples -> standardised grey views of half the size."""
     return standardise(F.avg_pool2d(points, 2))
+
+
+def to_colour_views(points: Tensor) -> Tensor:
+    """Point samples -> views of half the size, with three channels that are each standardised."""
+    return standardise(F.conv2d(points, _channel_kernels(points.device), stride=2))
+
+
+@constant
+def _channel_kernels(device: torch.device) -> Tensor:
+    blocks = torch.tensor([[1, 0, 0, 0], [0, 1, 1, 0], [0, 0, 0, 1]], dtype=torch.float32, device=CPU)
+    return send(blocks.view(3, 1, 2, 2), device)
 
 
 def full_range(views: Tensor) -> tuple[Tensor, Tensor, Tensor]:

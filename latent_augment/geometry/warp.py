@@ -27,6 +27,8 @@ class Warp:
         selected: The only pictures that may have a slot in use, if the host knows them. A GPU then skips the rest.
         size: The pictures' height and width, which say where content is mirrored.
         overlay: Given the selected pictures once they are warped, and their windows, it lays new pixels over them.
+        scenery: Given the whole batch before it is warped, it replaces the surroundings of some pictures.
+        unseen: The kinds of label that `scenery` may have covered, since it was not shown any.
     """
 
     windows: Tensor
@@ -34,6 +36,8 @@ class Warp:
     selected: tuple[int, ...] | None = None
     size: tuple[int, ...] | None = None
     overlay: Callable[[Tensor, Tensor], Tensor] | None = None
+    scenery: Callable[[Tensor], Tensor] | None = None
+    unseen: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.windows.shape[0]
@@ -64,13 +68,21 @@ class Redraw(Warp):
     """A warp whose overlay draws the objects themselves anew, so that no label can follow it."""
 
 
-def follower(own_axes: int, *, is_label: bool = True) -> Callable[[Follow], Follow]:
-    """Let a function for batches of pictures serve clips too. One item that it moves has `own_axes` axes."""
+def follower(own_axes: int, label: str | None) -> Callable[[Follow], Follow]:
+    """Let a function for batches of pictures serve clips too. One item that it moves has `own_axes` axes.
+
+    `label` is the kind of label that it moves, if any.
+    """
 
     def decorate(move: Follow) -> Follow:
         @functools.wraps(move)
         def follow(values: Tensor, warp: Warp, **options: float) -> Tensor:
-            if is_label and isinstance(warp, Redraw):
+            if label in warp.unseen:
+                raise ValueError(
+                    f"New scenery may cover what the {label} mark, since it was drawn without them. Pass them to "
+                    f"Augmenter.warp as {label}=..., or set scenery=0."
+                )
+            if label and isinstance(warp, Redraw):
                 raise TypeError(
                     "The model draws new pixels, so masks, boxes and keypoints cannot follow it. "
                     "Leave them out of the sample, or use weights trained with the default recipe."

@@ -1,4 +1,4 @@
-"""What every recipe's model has: a locator, named operators and a card. Nothing here is random."""
+"""What every recipe's model has: a locator, an outliner, named operators and a card. Nothing here is random."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -7,14 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from latent_augment.config import ModelConfig
-from latent_augment.errors import MotionError
-from latent_augment.geometry.devices import CPU, full_precision, send
+from latent_augment.errors import MotionError, WeightsError
+from latent_augment.geometry.devices import CPU, constant, full_precision, send
 from latent_augment.geometry.views import point_samples
 from latent_augment.geometry.warp import Warp
-from latent_augment.geometry.windows import windows_around
+from latent_augment.geometry.windows import windows_around, windows_at
 from latent_augment.model.search import find_objects
 from latent_augment.stages.locator import Locator
 from latent_augment.stages.operator import OperatorBank
+from latent_augment.stages.outliner import Outliner
 
 CPU_CHUNK = 16  # views that a CPU works on at once: more would leave its cache
 
@@ -26,6 +27,7 @@ class Model(nn.Module):
         super().__init__()
         self.config = config
         self.locator = Locator(config) if config.has_locator else None
+        self.outliner = Outliner(config) if "outline" in config.heads else None
         self.operators = OperatorBank(*(torch.zeros(0, config.latents, n, device=CPU) for n in (config.latents + 1, 0)))
         self.motions: tuple[str, ...] = ()
         self.default_motions: tuple[str, ...] = ()
@@ -41,6 +43,11 @@ class Model(nn.Module):
         return self.operators.rates.device
 
     @property
+    def is_whole(self) -> bool:
+        """False between Stages I and II."""
+        return bool(self.motions) or "motion" not in self.config.heads
+
+    @property
     def noise_size(self) -> int:
         """Normal numbers that one draw takes: Stage III's noise, then Stage II's residual."""
         return self.config.noise + self.operators.residuals.shape[-1]
@@ -50,15 +57,30 @@ class Model(nn.Module):
             raise MotionError(f"There is no motion {unknown[0]!r}. Choose from {', '.join(self.motions)}.")
         return [self.motions.index(name) for name in names]
 
+    def check_moves(self) -> None:
+        if not self.motions:
+            raise MotionError(
+                "The model has no motions, since it has not learnt from video, so it cannot move anything. Leave "
+                "`steps` and `motions` unset and use `scenery`, or train it on videos too."
+            )
+
+    def check_outlines(self) -> None:
+        if self.outliner is None:
+            cure = "Add one with `latent-augment train-outline`" if self.locator else "Its object fills the picture"
+            raise WeightsError(
+                f'The model has no outline, so it cannot replace scenery. {cure}; or pass masks, with region="mask".'
+            )
+
     def nets(self) -> dict[str, tuple[nn.Module, int, int]]:
         """What looks at windows, by name: the net, its view's size, and the numbers that it takes beside the view."""
-        return {f"locator-{size}": (self.locator, size, 3) for size in self.config.locator_views if self.locator}
+        nets: dict = {f"locator-{size}": (self.locator, size, 3) for size in self.config.locator_views if self.locator}
+        return nets | ({"outline": (self.outliner, self.config.wide_view_size, 3)} if self.outliner else {})
 
     def locate(self, images: Tensor) -> Tensor:
         """(B, K, 4) xyxy boxes of the objects, best first, with zeros in the empty slots."""
         if self.locator is None:
             return self.whole_boxes(images)
-        _, centre, size, _ = self._find(images).split([1, 2, 1, 3], -1)
+        _, centre, size, _ = self.find(images).split([1, 2, 1, 3], -1)
         return torch.cat([centre - size / 2, centre + size / 2], -1)
 
     def locate_in_array(self, frame: Any) -> Any:
@@ -72,23 +94,47 @@ class Model(nn.Module):
     def windows(self, images: Tensor, boxes: Tensor | None = None) -> Tensor:
         """The (B, K, 3) windows around (B, K, 4) xyxy boxes, or else around those that `locate` gives."""
         if boxes is None and self.config.has_locator:
-            return self._find(images)[..., 4:]
+            return self.find(images)[..., 4:]
         boxes = self.whole_boxes(images) if boxes is None else send(boxes.float(), self.device)
         return windows_around(boxes, self.config.context)
 
-    def edit(self, images: Tensor, windows: Tensor, moves: Tensor) -> Warp:
-        """What (B, K, 2 + noise_size) moves, each a motion's number, steps and noise, do to (B, K, 3) windows."""
+    def outlines(self, images: Tensor, windows: Tensor) -> tuple[Tensor, Tensor]:
+        """Wider (B, K, 3) windows, and over them the (B, K, M, M) logits that a place is on the window's object."""
+        size, (corner, side) = self.config.wide_view_size, windows.split([2, 1], -1)
+        wide = windows_at(corner + side / 2, side * (size / self.config.view_size))
+        return wide, self._run_slots("outline", size, images, wide, wide, (1, size // 2, size // 2))[:, :, 0]
+
+    def edit(self, images: Tensor, windows: Tensor, moves: Tensor, outlines: Tensor | None = None) -> Warp:
+        """What (B, K, 2 + noise_size) moves, each a motion's number, steps and noise, do to (B, K, 3) windows.
+
+        (B, K, G, G) `outlines` from 0 to 1, over the windows, replace the model's own.
+        """
         raise NotImplementedError
 
     def _split(self, moves: Tensor) -> tuple[Tensor, ...]:
         """The motions' numbers, the steps, Stage III's noise and that of the residual."""
         return moves.split([1, 1, self.config.noise, self.noise_size - self.config.noise], 1)
 
-    def _find(self, images: Tensor) -> Tensor:
+    def find(self, images: Tensor) -> Tensor:
+        """The locator's (B, K, 7) objects, as `find_objects` gives them."""
+
         def look(owners: Tensor, windows: Tensor, size: int) -> Tensor:
             return self._run(f"locator-{size}", size, images, owners, windows, windows)
 
-        return find_objects(images.shape, look, self.config.locator_views, self.device)
+        return find_objects(images.shape, look, self.config, self.device)
+
+    def _run_slots(
+        self, name: str, size: int, images: Tensor, windows: Tensor, numbers: Tensor, shape: tuple
+    ) -> Tensor:
+        """`_run` for (B, K, 3) windows. Each gives an output of that shape."""
+        (count, slots, _), flat, numbers = windows.shape, windows.flatten(0, 1), numbers.flatten(0, 1)
+        if not flat.is_cpu or (slots and all(side for *_, side in flat.tolist())):
+            outputs = self._run(name, size, images, _owners(count, slots, flat.device), flat, numbers)
+        else:  # A CPU can see which slots are empty, and spares itself those.
+            outputs = flat.new_zeros(count * slots, *shape)
+            if len(used := flat[:, 2].nonzero()[:, 0]):
+                outputs[used] = self._run(name, size, images, used // slots, flat[used], numbers[used])
+        return outputs.view(count, slots, *shape)
 
     def _run(self, name: str, size: int, images: Tensor, owners: Tensor, windows: Tensor, numbers: Tensor) -> Tensor:
         """A net's output for the view of each window, which lies in the picture that `owners` names."""
@@ -101,3 +147,8 @@ class Model(nn.Module):
         with torch.inference_mode() if windows.is_cpu else torch.no_grad(), full_precision(windows.device):
             output = self.nets()[name][0](samples, numbers)
         return output.clone() if output.is_inference() else output  # which would break the caller's backward pass
+
+
+@constant
+def _owners(count: int, slots: int, device: torch.device) -> Tensor:
+    return torch.arange(count * slots, device=device) // slots

@@ -1,5 +1,6 @@
 """Naming, dropping and choosing a model's motions, and writing its card."""
 
+import dataclasses
 import itertools
 import re
 import shutil
@@ -14,11 +15,20 @@ from latent_augment.stages.operator import OperatorBank
 
 
 def curate(
-    weights: str, out: Path | None, card: dict, names: Mapping[str, str], drop: Sequence[str], default: Sequence[str]
+    weights: str,
+    out: Path | None,
+    card: dict,
+    names: Mapping[str, str],
+    drop: Sequence[str],
+    default: Sequence[str],
+    config: dict,
 ) -> tuple[Model, Path | None]:
-    """Edit the file, or write the result to `out`. Returns the model, and where the original is kept, if copied."""
+    """Edit the file, or write the result to `out`. Returns the model, and where the original is kept, if copied.
+
+    `card` and `config` hold the entries to replace.
+    """
     model, backup = read_model(weights), None
-    if not (names or drop or default or card or out):
+    if not (names or drop or default or card or config or out):
         return model, None
     if out is None and not Path(weights).is_file():
         raise LatentAugmentError(f"{weights} is not a file of yours. Give --out for the edited copy.")
@@ -26,6 +36,9 @@ def curate(
         raise LatentAugmentError(f"{out} exists. Choose another --out, or leave it out to edit {weights} itself.")
     if names or drop or default:
         _edit_motions(model, names, drop, default)
+    if config:
+        model.check_moves()
+        model.config = dataclasses.replace(model.config, **config)
     model.card.update(card)
     if drop and out is None:  # A dropped motion cannot be had again without training.
         backup = next(path for n in itertools.count(1) if not (path := Path(f"{weights}.{n}.bak")).exists())

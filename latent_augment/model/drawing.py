@@ -20,7 +20,7 @@ class PaperModel(Model):
         super().__init__(config)
         self.encoder, self.generator = PaperEncoder(config), PaperDecoder(config)
 
-    def edit(self, images: Tensor, windows: Tensor, moves: Tensor) -> Warp:
+    def edit(self, images: Tensor, windows: Tensor, moves: Tensor, outlines: Tensor | None = None) -> Warp:
         still = windows.new_zeros(*windows.shape[:2], 2, 2, 2)
         return Redraw(windows, still, size=tuple(images.shape[2:]), overlay=functools.partial(self._draw_over, moves))
 

@@ -23,19 +23,19 @@ from latent_augment.model.warping import WarpModel
 from latent_augment.stages.layers import frozen
 from latent_augment.stages.operator import OperatorBank
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 HEADER_KEY, CHECKSUM_KEY, GRAPH_PREFIX = "latent_augment", "sha256", "graphs."
 
 
 def build_model(config: ModelConfig) -> Model:
     """An untrained model."""
-    return {"warp": WarpModel, "paper": PaperModel}[config.recipe](config)
+    return ({"warp": WarpModel, "paper": PaperModel}[config.recipe] if "motion" in config.heads else Model)(config)
 
 
 def save_model(model: Model, path: Path) -> None:
     """Write the model, with its nets' graphs where they can be traced. A failure leaves an existing file as it was."""
     header, tensors = pack_model(model)
-    traced = trace_nets(frozen(copy.deepcopy(model))) if model.motions else {}
+    traced = trace_nets(frozen(copy.deepcopy(model))) if model.is_whole else {}
     write_file(path, header, tensors | traced)
 
 
@@ -91,10 +91,10 @@ def read_file(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
             raise ValueError(f"its format version is {version!r}")
         if version > FORMAT_VERSION:
             raise WeightsError(f"{path} has format version {version}, which is too new. Upgrade latent-augment.")
-        if CHECKSUM_KEY not in metadata:  # Nothing then says that the graphs hold these weights.
-            tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(GRAPH_PREFIX)}
-        elif metadata[CHECKSUM_KEY] != checksum(metadata[HEADER_KEY], tensors):
+        if CHECKSUM_KEY in metadata and metadata[CHECKSUM_KEY] != checksum(metadata[HEADER_KEY], tensors):
             raise ValueError("its checksum does not match")
+        if CHECKSUM_KEY not in metadata or version < FORMAT_VERSION:  # The graphs may then be of other nets.
+            tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(GRAPH_PREFIX)}
         if version < FORMAT_VERSION:
             migrate(header, tensors)
     return header | {"format_version": FORMAT_VERSION}, tensors

@@ -39,7 +39,7 @@ def check_values(tensors: Mapping[str, Tensor]) -> None:
         values, limit = tensor.numpy().ravel(), _LARGEST_WEIGHT if tensor.ndim > 1 else float("inf")
         if not (abs(values) < limit).all() or (name.endswith("running_var") and values.min() < 0):
             raise ValueError(f"{name} holds impossible values")
-        if name.endswith(("weight", "readout")) and (_ZEROS_IN_A_ROW in values.tobytes() or not values[-1]):
+        if name.endswith(("weight", ".readout")) and (_ZEROS_IN_A_ROW in values.tobytes() or not values[-1]):
             raise ValueError(f"{name} has been zeroed")
 
 

@@ -27,7 +27,7 @@ def load_model(weights: Weights, device: torch.device) -> Model:
         if key not in _loaded or _loaded[key][0] != version:
             header, tensors = read_file(path)
             model = frozen(unpack_model(header, tensors, path))
-            if not model.motions:
+            if not model.is_whole:
                 raise WeightsError(f"{path} holds only Stage I. Run `latent-augment fit-operator` on it first.")
             if device.type == "cpu" and graphs.can_run():
                 stored = {name: tensor for name, tensor in tensors.items() if name.startswith(GRAPH_PREFIX)}

@@ -8,10 +8,19 @@ from torch import Tensor
 _WIDTHS = {"narrow": ([8, 24, 32, 32, 64, 8], [8, 24, 32]), "wide": ([16, 32, 48, 64, 128, 16], [16, 24, 40])}
 _UNSTATED = {"noise": 4, "view_size": 64, "field_size": 32, "default_steps": [0.5, 5.0], "locator_views": [64, 192]}
 _UNSTATED |= {"mirrored": True, "any_heading": False}
+_BEFORE_4 = {"default_skew": 1.0, "rigid": False, "threshold": 0.7, "smallest": 0.0}
 
 
 def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-    """In place, from format 1 or 2 to format 3."""
+    """In place."""
+    if header["format_version"] < 3:
+        _to_format_3(header, tensors)
+    header["config"] |= _BEFORE_4
+    if "run" in header:  # Footage was read differently, so its fingerprint says nothing now.
+        header["run"]["settings"] |= {"footage": None, "keep": []}
+
+
+def _to_format_3(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     old = header["config"]
     channels, locator_channels = _WIDTHS["wide" if header["format_version"] == 1 else old["widths"]]
     warps, locates = old["recipe"] == "warp", old["has_locator"]
@@ -23,6 +32,4 @@ def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
         "context": 2.0 if warps and locates else 1.25,
         "locator_channels": locator_channels,
     }
-    if "run" in header:  # Footage was read differently, so its fingerprint says nothing now.
-        header["run"]["settings"]["footage"] = None
     tensors.pop("stage.operator", None)  # a copy of A, in checkpoints of the paper's Stage III

@@ -1,14 +1,12 @@
 """The default recipe: a latent step becomes an invertible warp of the picture's own pixels."""
 
-import functools
-
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from latent_augment.config import ModelConfig
-from latent_augment.geometry.devices import constant
-from latent_augment.geometry.fields import invert, without_folds
-from latent_augment.geometry.views import to_views
+from latent_augment.geometry.fields import fade, finished, times, turned
+from latent_augment.geometry.views import to_colour_views, to_views
 from latent_augment.geometry.warp import Warp
 from latent_augment.model.base import Model
 from latent_augment.stages.encoder import Encoder
@@ -21,28 +19,34 @@ class WarpModel(Model):
         self.encoder, self.generator = Encoder(config), Generator(config)
 
     def nets(self) -> dict[str, tuple[nn.Module, int, int]]:
-        return super().nets() | {"motion": (self, self.config.view_size, 2 + self.noise_size)}
+        numbers = 2 + self.noise_size + self.config.field_size**2
+        return super().nets() | {"motion": (self, self.config.view_size, numbers)}
 
-    def edit(self, images: Tensor, windows: Tensor, moves: Tensor) -> Warp:
-        (count, slots, _), cells = windows.shape, self.config.field_size
-        flat, moves = windows.flatten(0, 1), moves.flatten(0, 1)
-        run = functools.partial(self._run, "motion", self.config.view_size, images)
-        if not flat.is_cpu or (slots and all(side for *_, side in flat.tolist())):
-            fields = run(_owners(count, slots, flat.device), flat, moves)
-        else:  # A CPU can see which slots are empty, and spares itself those.
-            fields = flat.new_zeros(count * slots, 2, cells, cells)
-            if len(used := flat[:, 2].nonzero()[:, 0]):
-                fields[used] = run(used // slots, flat[used], moves[used])
-        return Warp(windows, fields.view(count, slots, 2, cells, cells), size=tuple(images.shape[2:]))
+    def edit(self, images: Tensor, windows: Tensor, moves: Tensor, outlines: Tensor | None = None) -> Warp:
+        size, cells = self.config.view_size, self.config.field_size
+        numbers = (
+            F.pad(moves, (0, cells**2), value=-1.0) if outlines is None else torch.cat([moves, outlines.flatten(2)], 2)
+        )
+        fields = self._run_slots("motion", size, images, windows, numbers, (2, cells, cells))
+        return Warp(windows, fields, size=tuple(images.shape[2:]))
 
-    def forward(self, samples: Tensor, moves: Tensor) -> Tensor:
-        """The paper's prediction (section 2.4): encode, apply A^k, generate. Gives backward fields without folds."""
+    def forward(self, samples: Tensor, numbers: Tensor) -> Tensor:
+        """The paper's prediction (section 2.4): encode, apply A^k, generate. Gives backward fields without folds.
+
+        `numbers` are the moves and then an outline's cells, which are below 0 if the model is to use its own.
+        """
+        cells, views = self.config.field_size, to_views(samples)
+        moves, given = numbers.split([2 + self.noise_size, cells**2], 1)
+        given = given.view(-1, 1, cells, cells)
+        if self.outliner is None:
+            return finished(self._predict(views, moves), given.abs())
+        logits, heading = self.outliner.look(to_colour_views(samples))
+        rotations = self.outliner.rotations(heading)
+        upright = self._predict(turned(views, rotations), moves)
+        forward = times(rotations, turned(upright, rotations.transpose(1, 2))) * (fade(cells, views.device) > 0)
+        return finished(forward, given.where(given >= 0, self.outliner.moving_part(logits)))
+
+    def _predict(self, views: Tensor, moves: Tensor) -> Tensor:
         motion, steps, noise, residual = self._split(moves)
-        latent, features = self.encoder(to_views(samples))
-        step = self.operators(latent, motion, steps, residual)
-        return without_folds(invert(self.generator(self.generator.response(features), step, noise)))
-
-
-@constant
-def _owners(count: int, slots: int, device: torch.device) -> Tensor:
-    return torch.arange(count * slots, device=device) // slots
+        latent, features = self.encoder(views)
+        return self.generator(self.generator.response(features), self.operators(latent, motion, steps, residual), noise)

@@ -13,9 +13,11 @@ from latent_augment.config import RECIPES, Recipe
 from latent_augment.errors import TrainingError
 
 STAGES = ("encoder", "operator", "generator")
-SHARES = {"locator": 0.25, "encoder": 0.63, "generator": 0.12}  # of the time; the operators take seconds
+FINDERS = ("locator", "outline")  # They learn with the encoder, unless they are kept or asked for alone.
+SHARES = {"locator": 0.25, "outline": 0.25, "encoder": 0.63, "generator": 0.12}  # of the time, in proportion
 CLOSING_SECONDS = 25.0  # kept for the operators, the scores and the report
 PAIRS_PER_MINUTE, PAIRS_PER_ITERATION, PAIR_LIMITS = 500, 4, (400, 40_000)
+OUTLINES_PER_PAIR, OUTLINE_LIMITS = 0.03, (24, 1000)
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,25 @@ class Plan:
     init: str | os.PathLike[str] | None = None
     motions: int | None = None
     seed: int = 0
+    keep: Sequence[str] = ()  # those of FINDERS that stay as they are in `init`
 
     def __post_init__(self) -> None:
-        if not self.stages or not set(self.stages) <= set(STAGES):
-            raise TrainingError(f"stages must be some of {', '.join(STAGES)}, not {self.stages!r}.")
+        if not self.stages or not set(self.stages) <= {*FINDERS, *STAGES}:
+            raise TrainingError(f"stages must be some of {', '.join(FINDERS + STAGES)}, not {self.stages!r}.")
+        if not set(self.keep) <= set(FINDERS) - set(self.stages) or (self.keep and self.init is None):
+            raise TrainingError(f"keep may name the locator and the outline of an --init model, not {self.keep!r}.")
         if self.recipe not in RECIPES:
             raise TrainingError(f"recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}.")
         for name in ("minutes", "iterations", "motions"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise TrainingError(f"{name} must be above 0, not {value!r}.")
-        if "encoder" not in self.stages and self.init is None:
+        if {"encoder", "locator"}.isdisjoint(self.stages) and self.init is None:
             raise TrainingError("This stage builds on the one before it. Give that stage's file as --init.")
 
     def settings(self, footage: str) -> dict:
         """What a resumed run must share with its checkpoint. It may be given more or less time."""
-        settings = vars(self) | {"stages": list(self.stages), "init": self.init and str(self.init), "footage": footage}
+        settings = vars(self) | {"stages": list(self.stages), "keep": list(self.keep)}
+        settings |= {"init": self.init and str(self.init), "footage": footage}
         return {name: value for name, value in settings.items() if name != "minutes"}
 
     @property
@@ -50,11 +56,21 @@ class Plan:
         wanted = PAIRS_PER_ITERATION * self.iterations if self.iterations else PAIRS_PER_MINUTE * self.minutes
         return int(min(max(wanted, PAIR_LIMITS[0]), PAIR_LIMITS[1]))
 
+    @property
+    def outline_limit(self) -> int:
+        """As many outlines as are worth a teacher's time."""
+        return int(min(max(OUTLINES_PER_PAIR * self.pair_limit, OUTLINE_LIMITS[0]), OUTLINE_LIMITS[1]))
+
+    @property
+    def learns(self) -> set[str]:
+        """The stages that run, if the footage allows."""
+        return {*self.stages, *(FINDERS if "encoder" in self.stages else ())} - set(self.keep)
+
     def length(self, stages_left: list[str], fraction_done: float, seconds_spent: float) -> tuple[float, int | None]:
         """The seconds from now, or else the iterations in all, of the first stage left, of which a fraction is done."""
         share = SHARES[stages_left[0]]
         own, later = share * (1 - fraction_done), sum(SHARES.get(name, 0) for name in stages_left[1:])
-        left = max(60 * self.minutes - CLOSING_SECONDS - seconds_spent, 60 * self.minutes * (own + later) / 4)
+        left = max(60 * self.minutes - CLOSING_SECONDS - seconds_spent, 60 * self.minutes * (own + later) / 5)
         iterations = self.iterations and math.ceil(self.iterations * share / SHARES["encoder"])
         return left * own / max(own + later, 1e-9), iterations
 

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import logging
 import sys
 import time
@@ -13,34 +14,36 @@ import torch
 from lightning_fabric import Fabric
 from torch import Tensor
 
-from latent_augment.config import PRECISIONS, RECIPES
-from latent_augment.data.examples import Examples, prepare_examples, records_folder, shard, split
+from latent_augment.config import PRECISIONS
+from latent_augment.data.examples import Examples, prepare_examples, records_folder, shard, split, split_stills
 from latent_augment.data.symmetry import shows_both_directions
 from latent_augment.errors import TrainingError
+from latent_augment.evaluation.finding import finding_scores
 from latent_augment.evaluation.objects_sheet import write_objects_sheet
 from latent_augment.evaluation.report import write_report
 from latent_augment.evaluation.scores import score
 from latent_augment.evaluation.summary import verdict
 from latent_augment.footage.load import PathLike, Paths, load_footage
 from latent_augment.footage.track import Footage
-from latent_augment.footage.tracking.finding import LABELS, LOCATOR
-from latent_augment.model.base import Model
-from latent_augment.model.file import build_model, save_model
+from latent_augment.footage.tracking.finding import METHODS
+from latent_augment.model.file import save_model
 from latent_augment.model.loading import Weights, read_model
 from latent_augment.stages.layers import frozen
+from latent_augment.training.calibration import calibrate
 from latent_augment.training.checkpoint import RunState
+from latent_augment.training.heads import head_of, new_model
 from latent_augment.training.loop import seed_for, train_stage
 from latent_augment.training.plan import Plan, check_destination, checkpoint_path, claim, report_path
-from latent_augment.training.stages import encoder, generator, locator, operator, paper
+from latent_augment.training.stages import encoder, generator, locator, operator, outline, paper
 
 REPORT_SAMPLES = 3
 LEARNERS: dict[str, dict[str, Any]] = {  # by stage and recipe
     "locator": {"warp": locator.LocatorStage, "paper": locator.LocatorStage},
+    "outline": {"warp": outline.OutlineStage},
     "encoder": {"warp": encoder.EncoderStage, "paper": paper.PaperEncoderStage},
     "operator": {"warp": operator.fit_operators, "paper": paper.fit_single_operator},
     "generator": {"warp": generator.GeneratorStage, "paper": paper.PaperGeneratorStage},
 }
-
 logger = logging.getLogger(__name__)
 
 
@@ -73,30 +76,36 @@ def train(
         raise TrainingError(f"{plan.init} has no operators yet. Run fit-operator on it first.")
     if locator is None and not (inputs.get("boxes") or inputs.get("labels")) and "encoder" not in plan.stages:
         # A later stage must frame the object as Stage I did. Its locator stands in for labels that are not given again.
-        found_by = initial.card.get("footage", {}).get("object", LABELS) if initial else None
-        locator = plan.init if found_by in (LABELS, LOCATOR) else None
+        found_by = initial.card.get("footage", {}).get("method", "labels") if initial else None
+        locator = plan.init if found_by in ("labels", "locator") else None
 
+    recipe = initial.config.recipe if initial else plan.recipe
     fabric = _launch(accelerator, devices, nodes, precision)
     leads, gpus = fabric.is_global_zero, [fabric.device] if fabric.device.type == "cuda" else []
     show = progress and leads and sys.stderr.isatty()
     with claim(out, overwrite) if leads else nullcontext(), torch.random.fork_rng(gpus), torch.enable_grad():
         with fabric.rank_zero_first(local=True):
             locate = None if locator is None else frozen(read_model(locator)).locate_in_array
-            footage = load_footage(data, locate=locate, progress=show, **inputs)
+            sheet, limit = report_path(out, "objects.jpg"), plan.outline_limit * (recipe == "warp")
+            boxed = functools.partial(_show_footage, sheet=sheet) if leads else lambda _: None
+            footage = load_footage(data, locate=locate, outlines=limit, boxed=boxed, progress=show, **inputs)
             if leads:
-                _show_footage(footage, report_path(out, "objects.jpg"))
-            model = _new_model(plan, initial, footage)
+                write_objects_sheet(sheet, footage)  # now with the teacher's outlines
+            model = new_model(plan, initial, footage)
             run = RunState(checkpoint_path(out), plan.settings(footage.fingerprint), model, started)
             if run.path.exists():
                 run.resume(overwrite)
-            examples = prepare_examples(footage, run.model.config, plan.pair_limit, show)
+            stages = [name for name in LEARNERS if name in plan.learns and head_of(name) in run.model.config.heads]
+            examples = prepare_examples(footage, run.model.config, stages, plan.pair_limit, show)
         own, pairs = shard(examples, fabric.global_rank, fabric.world_size), examples.pairs
-        if run.model is model and "encoder" in plan.stages:
+        if run.model is model and "encoder" in stages:
             model.config = dataclasses.replace(
                 model.config, mirrored=footage.any_heading or shows_both_directions(pairs)
             )
-        run.model.card["footage"] = {"object": footage.method, "pairs": len(pairs), "rejected": dict(pairs.rejected)}
-        _train(fabric, plan, run, own, show)
+        facts: dict[str, Any] = {"method": footage.method, "object": METHODS[footage.method]}
+        facts |= {} if pairs is None else {"pairs": len(pairs), "rejected": dict(pairs.rejected)}
+        run.model.card["footage"] = run.model.card.get("footage", {}) | facts
+        _train(fabric, plan, stages, run, own, footage, show)
         if leads:
             _finish(run, plan, footage, out)
     fabric.barrier()
@@ -128,25 +137,14 @@ def _launch(accelerator: str, devices: int, nodes: int, precision: str | None) -
     return fabric
 
 
-def _new_model(plan: Plan, initial: Model | None, footage: Footage) -> Model:
-    seed_for(plan.seed, "weights")
-    if initial and "encoder" not in plan.stages:
-        return initial
-    config = (initial.config if initial else RECIPES[plan.recipe]).with_locator(not footage.fills_frame)
-    model = build_model(dataclasses.replace(config, any_heading=footage.any_heading and config.has_locator))
-    if initial:
-        model.load_state_dict(initial.state_dict(), strict=False)  # only one of them may have a locator
-        model.card = {"terms": initial.card["terms"]} if "terms" in initial.card else {}
-    return model
-
-
-def _train(fabric: Fabric, plan: Plan, run: RunState, examples: Examples, show: bool) -> None:
+def _train(
+    fabric: Fabric, plan: Plan, stages: list[str], run: RunState, examples: Examples, footage: Footage, show: bool
+) -> None:
     def total(values: Tensor) -> Tensor:
         return fabric.all_reduce(values.clone(), reduce_op="sum").cpu()  # type: ignore[union-attr]
 
     model = run.model.to(fabric.device)
-    wanted = (*plan.stages, "locator") if model.locator is not None and "encoder" in plan.stages else plan.stages
-    while left := [name for name in LEARNERS if name in wanted and name not in run.finished]:
+    while left := [name for name in stages if name not in run.finished]:
         seed_for(plan.seed, name := left[0], fabric.global_rank)
         learner = LEARNERS[name][model.config.recipe]
         if name == "operator":
@@ -155,6 +153,7 @@ def _train(fabric: Fabric, plan: Plan, run: RunState, examples: Examples, show: 
             model.motions = model.default_motions = tuple(f"motion-{n + 1}" for n in range(count))
         else:
             train_stage(fabric, name, learner(model, examples), plan.length(left, run.fraction, run.seconds), run, show)
+        calibrate(name, model, examples, footage)
         run.finished.append(name)
         run.iteration, run.fraction, run.stage_tensors = 0, 0.0, {}
         if fabric.is_global_zero:
@@ -168,12 +167,13 @@ def _finish(run: RunState, plan: Plan, footage: Footage, out: Path) -> None:
     # Only the names of folders and files go on the card, since the model may be shared.
     model.card["data"] = f"{footage.name}: {counts}"
     model.card["settings"] = vars(plan) | {"init": plan.init and Path(plan.init).name}
-    if model.motions:
-        ready = frozen(copy.deepcopy(model))
-        scores = score(ready, unseen, records_folder(footage, model.config) / "held-out.bin")
+    if model.is_whole:
+        ready, held_out = frozen(copy.deepcopy(model)), unseen + split_stills(footage)[1]
+        scores = score(ready, unseen, records_folder(footage, model.config) / "held-out.bin") if model.motions else None
         model.card["scores"] = ready.card["scores"] = scores
-        logger.warning("%s", "\n".join(verdict(scores, model.card["footage"])))
-        shown = unseen or footage.tracks
+        model.card["finding"] = ready.card["finding"] = finding_scores(ready, held_out)
+        logger.warning("%s", "\n".join(verdict(ready)))
+        shown = unseen or footage.tracks or footage.stills
         shown = shown[:: -(-len(shown) // REPORT_SAMPLES)]
         samples = [(track.frame(len(track) // 2), track.boxes[len(track) // 2]) for track in shown]
         write_report(report_path(out), ready, losses=run.losses, samples=samples, skipped=footage.skipped)

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from latent_augment.augment.augmenter import Augmenter, Device, Motions, Steps
+from latent_augment.augment.augmenter import Augmenter, Device, Folder, Motions, Steps
 from latent_augment.model.loading import Weights
 
 
@@ -19,7 +19,9 @@ def _setting(name: str) -> Any:
 class Adapter:
     """Goes first among an adapter's bases. The arguments are those of `Augmenter`."""
 
-    p, steps, weights, device, motions, region = (_setting(field.name) for field in dataclasses.fields(Augmenter))
+    p, steps, weights, device, motions, region, scenery, backgrounds = (
+        _setting(field.name) for field in dataclasses.fields(Augmenter)
+    )
 
     def __init__(
         self,
@@ -29,8 +31,10 @@ class Adapter:
         device: Device = None,
         motions: Motions = None,
         region: str = "auto",
+        scenery: float = 0.0,
+        backgrounds: Folder = None,
     ) -> None:
-        self.augmenter = Augmenter(p, steps, weights, device, motions, region)
+        self.augmenter = Augmenter(p, steps, weights, device, motions, region, scenery, backgrounds)
         self._init_host()
 
     def _init_host(self) -> None:

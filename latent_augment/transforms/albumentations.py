@@ -12,15 +12,18 @@ from torch import Tensor
 from latent_augment import functional
 from latent_augment.augment import process
 from latent_augment.augment.draw import SEED_BITS
+from latent_augment.augment.scenery import FURTHER_IMAGE
 from latent_augment.functional import Warp
 from latent_augment.geometry.warp import Follow
 from latent_augment.transforms.adapter import Adapter
+from latent_augment.transforms.records import from_record, to_record
 from latent_augment.transforms.samples import layouts
 from latent_augment.transforms.samples.containers import leaves
 from latent_augment.transforms.samples.strays import Frame, refuse_strays
 
 _IS_ALBUMENTATIONS_X = hasattr(A.DualTransform, "sample_parameters")
 _LEADING_AXES = {"image": 0, "images": 1, "volume": 1, "volumes": 2}
+_MASK_AXES = {"mask": 0, "masks": 1, "mask3d": 1, "masks3d": 2}
 _OWN_KEYS = ("applied_transforms", "cropping_bbox")
 _NAME_IT = (
     "Pass it as mask, masks, bboxes or keypoints, with Compose's bbox_params or keypoint_params, or name its kind "
@@ -61,15 +64,30 @@ class LatentLinearAugment(Adapter, A.DualTransform):
         size = tuple(frames.shape[-2:])
         if others := {key: value for key, value in data.items() if not self._is_known(key)}:
             refuse_strays(dict(leaves(others)), Frame((), size), _NAME_IT)
-        boxes = None
-        if self.region == "boxes" and data.get("bboxes") is not None:
-            boxes = self._pixel_boxes(data["bboxes"], size).float()
+        labels = self._labels(data, size) if self.augmenter.reads_labels else {}
         draw = self.augmenter.draw_from([entropy], stream=stream, force=True)
-        warp: Any = self.augmenter.warp(frames, draw, boxes)
+        warp: Any = self.augmenter.warp(frames, draw, **labels)
         # A replay repeats the geometry, on whatever it is given, as it does for the built-in transforms.
         if self.deterministic and warp.overlay is None:
-            warp = {"windows": warp.windows.tolist(), "fields": warp.fields.tolist()}
+            warp = to_record(warp)
         return {"draw": draw, "size": size, "warp": warp}
+
+    def _labels(self, data: dict[str, Any], size: tuple[int, ...]) -> dict[str, list[Tensor]]:
+        """What `Augmenter.warp` takes. Boxes and points count in every frame of a clip."""
+        targets = [(self._additional_targets.get(key, key), value) for key, value in data.items() if value is not None]
+        if self.scenery and [kind for kind, _ in targets if kind in _LEADING_AXES] not in (["image"], ["images"]):
+            raise ValueError(FURTHER_IMAGE if "volume" not in data else "scenery cannot serve a volume. Set scenery=0.")
+        labels: dict[str, list[Tensor]] = {"boxes": [], "masks": [], "points": []}
+        for kind, value in sorted(targets, key=lambda target: target[1] is not data.get("bboxes")):
+            if kind == "bboxes":
+                labels["boxes"].append(self._pixel_boxes(value, size).float())
+            elif kind == "keypoints" and isinstance(value, np.ndarray) and len(value):
+                labels["points"].append(layouts.from_array(value[None, None, :, :2]))
+            elif kind in _MASK_AXES:
+                planes = value if len(value) else np.zeros((0, *size))
+                masks = layouts.channels_first(planes, _MASK_AXES[kind], batched=True)
+                labels["masks"].append(masks if kind == "masks" else masks[:, None])
+        return labels
 
     def _is_known(self, key: str) -> bool:
         """Whether the key is a target, or albumentations' own, such as the pictures that `Mosaic` adds."""
@@ -159,9 +177,4 @@ def _move_rows(follow: Follow, rows: Tensor, params: dict[str, Any], frames: Any
 
 def _restore(params: dict[str, Any]) -> Warp:
     """The warp as it is while a call lasts, or from the plain lists that a replay record holds."""
-    if not isinstance(warp := params["warp"], dict):
-        return warp
-    windows, fields = (torch.from_numpy(np.array(warp[name], np.float32)) for name in ("windows", "fields"))
-    if not fields.numel():
-        windows, fields = windows.reshape(1, 0, 3), fields.reshape(1, 0, 2, 2, 2)
-    return Warp(windows, fields, None, tuple(params["size"]))
+    return from_record(warp, tuple(params["size"])) if isinstance(warp := params["warp"], dict) else warp

@@ -1,5 +1,6 @@
 """The transform for kornia's `AugmentationSequential`."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,7 +10,8 @@ from kornia.geometry.keypoints import Keypoints
 from torch import Tensor
 
 from latent_augment import functional
-from latent_augment.augment.augmenter import Device, Motions, Steps
+from latent_augment.augment.augmenter import Device, Folder, Motions, Steps
+from latent_augment.augment.scenery import Scenery
 from latent_augment.functional import Redraw, Warp
 from latent_augment.geometry.coordinates import refuse_shares
 from latent_augment.geometry.devices import CPU
@@ -20,7 +22,7 @@ Params = dict[str, Tensor]
 
 
 class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
-    """Moves the objects in a batch as they move in video. The first arguments are those of `functional.Augmenter`.
+    """Moves the objects in a batch as they move in video. Most arguments are those of `functional.Augmenter`.
 
     Masks, boxes and keypoints follow, and gradients reach the input image. The warp has no matrix: this step adds the
     identity to `transform_matrix`, and refuses `inverse`.
@@ -43,13 +45,15 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
         region: str = "auto",
         same_on_batch: bool = False,
         keepdim: bool = False,
+        scenery: float = 0.0,
+        backgrounds: Folder = None,
     ) -> None:
-        if region == "boxes":
+        if region in ("boxes", "mask"):
             raise ValueError(
-                'kornia moves the image before it shows the boxes, so region="boxes" cannot work here. '
+                f'kornia moves the image before it shows the labels, so region="{region}" cannot work here. '
                 "Use latent_augment.AugmentedLoader or latent_augment.functional."
             )
-        Adapter.__init__(self, p, steps, weights, device, motions, region)
+        Adapter.__init__(self, p, steps, weights, device, motions, region, scenery, backgrounds)
         GeometricAugmentationBase2D.__init__(self, p=p, same_on_batch=same_on_batch, keepdim=keepdim)
 
     def forward_parameters(self, batch_shape: tuple[int, ...]) -> Params:
@@ -65,9 +69,12 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
         params = self.forward_parameters(images.shape) if params is None else params
         # The warp goes into the caller's own dictionary, which is what labels and replays are given later.
         is_recorded = "warp_fields" in params and not params["warp_redraws"]  # An overlay is no tensor.
-        warp = _recorded_warp(params) if is_recorded else self._new_warp(images, params)
-        facts = {"warp_size": torch.tensor(warp.size), "warp_redraws": torch.tensor(isinstance(warp, Redraw))}
-        params.update(facts, warp_windows=warp.windows, warp_fields=warp.fields)
+        warp = self._replayed(params) if is_recorded else self._new_warp(images, params)
+        if isinstance(scenery := warp.scenery, Scenery):
+            facts = torch.tensor([scenery.rows, scenery.seeds, [scenery.channels] * len(scenery.rows)], device=CPU)
+            params.update(scenery_facts=facts, scenery_mattes=scenery.mattes)
+        params.update(warp_size=torch.tensor(warp.size), warp_redraws=torch.tensor(isinstance(warp, Redraw)))
+        params.update(warp_windows=warp.windows, warp_fields=warp.fields)
         self._commit_state(params=params, transform_matrix=self.identity_matrix(images))
         return self.transform_output_tensor(functional.warp_images(images, warp), input.shape)
 
@@ -79,22 +86,37 @@ class LatentLinearAugment(Adapter, GeometricAugmentationBase2D):
             return self.augmenter.warp(images, draw)
         return self.augmenter.warp(images.unflatten(0, (-1, frames)), draw).by_frame()
 
+    def _replayed(self, params: Params) -> Warp:
+        if "scenery_facts" not in params:
+            return _recorded_warp(params)
+        rows, seeds, channels = map(tuple, params["scenery_facts"].tolist())
+        scenery = Scenery(rows, seeds, params["scenery_mattes"], channels[0], self.augmenter.backdrops)
+        return replace(_recorded_warp(params), scenery=scenery)
+
+    def _for_labels(self, params: Params) -> Warp:
+        if self.scenery:
+            raise ValueError(
+                "kornia changes the image before it shows the labels, so new scenery might cover what they mark. "
+                "Use latent_augment.AugmentedLoader, or set scenery=0."
+            )
+        return _recorded_warp(params)
+
     def compute_transformation(self, input: Tensor, params: Params, flags: dict[str, Any]) -> Tensor:
         return self.identity_matrix(input)
 
     def apply_transform_mask(self, input: Tensor, params: Params, flags: dict, transform: Any = None) -> Tensor:
-        return functional.warp_masks(input, _recorded_warp(params))
+        return functional.warp_masks(input, self._for_labels(params))
 
     def apply_transform_box(self, input: Boxes, params: Params, flags: dict[str, Any], transform: Any = None) -> Boxes:
         to_edges = 0.5 if input._inclusive or input._index_frame else 0.0
         corners = _batched(input.data, 4)
-        refuse_shares(corners, _recorded_warp(params), "boxes")  # before half a pixel is added
+        refuse_shares(corners, self._for_labels(params), "boxes")  # before half a pixel is added
         corners = corners + to_edges
-        return _shifted(input, functional.warp_quadrilaterals(corners, _recorded_warp(params)) - corners)
+        return _shifted(input, functional.warp_quadrilaterals(corners, self._for_labels(params)) - corners)
 
     def apply_transform_keypoint(self, input: Keypoints, params: Params, flags: dict, transform: Any = None) -> Any:
         points, origin = _batched(input.data, 3), 0.0 if input._edge_frame else 0.5
-        return _shifted(input, functional.warp_points(points, _recorded_warp(params), origin=origin) - points)
+        return _shifted(input, functional.warp_points(points, self._for_labels(params), origin=origin) - points)
 
     def compute_inverse_transformation(self, transform: Tensor) -> Tensor:
         """Every way to invert this step comes through here."""

@@ -10,6 +10,7 @@ from torchvision import tv_tensors
 
 from latent_augment.augment import checks, process
 from latent_augment.augment.augmenter import Device
+from latent_augment.augment.scenery import FURTHER_IMAGE
 from latent_augment.functional import Augmenter, Warp, warp_boxes, warp_images, warp_masks, warp_points
 from latent_augment.transforms.samples.containers import leaves, parts, replaced
 from latent_augment.transforms.samples.strays import Frame, kind_of, refuse_strays
@@ -41,6 +42,8 @@ class AugmentedLoader:
             raise ValueError(f'roles must list an "image", and only {", ".join(_ROLES)}; not {roles!r}.')
         self.device = checks.checked_device(device)
         self.augmenter = Augmenter(**settings)
+        if self.augmenter.scenery and list(self.roles.values()).count("image") > 1:
+            raise ValueError(FURTHER_IMAGE)
 
     def __getattr__(self, name: str) -> Any:
         """`dataset`, `sampler`, `batch_size` and the rest are the loader's."""
@@ -66,15 +69,21 @@ class AugmentedLoader:
             moved = {path: t.to(device, non_blocking=queued) for path, t in leaves(batch) if isinstance(t, Tensor)}
             batch = replaced(batch, moved)
         items = self._items(batch)
-        images, boxes = _stacked(self._first(items, "image")), None
-        if self.augmenter.region == "boxes" and "boxes" in self.roles.values():
-            boxes = _stacked(self._first(items, "boxes"))
-            leading = images.shape[:-3] if boxes.shape[:-1][:2] == images.shape[:-3] else boxes.shape[:1]
-            boxes = boxes.unsqueeze(-2).flatten(len(leading), -2)
-        warp = self.augmenter.warp(images, self.augmenter.draw(len(images)), boxes)
+        images = _stacked(self._first(items, "image"))
+        labels = self._labels(items, images) if self.augmenter.reads_labels else ()
+        warp = self.augmenter.warp(images, self.augmenter.draw(len(images)), *labels)
         keys = dict(zip(items, parts(batch) or (), strict=True))
         moving = [key for key, role in self.roles.items() if role != "label"]
         return replaced(batch, {(keys[key],): _follow(items[key], self.roles[key], warp) for key in moving})
+
+    def _labels(self, items: dict[Any, Any], images: Tensor) -> tuple[list[Tensor], ...]:
+        """The boxes, masks and points, as `Augmenter.warp` takes them."""
+        boxes, masks, points = (
+            [_stacked(items[key]) for key in self.roles if self.roles[key] == role]
+            for role in ("boxes", "mask", "keypoints")
+        )
+        leading = [images.ndim - 3 if own.shape[:-1][:2] == images.shape[:-3] else 1 for own in boxes]
+        return [own.unsqueeze(-2).flatten(n, -2) for own, n in zip(boxes, leading, strict=True)], masks, points
 
     def _items(self, batch: Any) -> dict[Any, Any]:
         """By the keys of `roles`, which may count a named tuple's fields."""
@@ -88,6 +97,9 @@ class AugmentedLoader:
         if missing := [key for key in self.roles if key not in items]:
             raise ValueError(f"roles names the item {missing[0]!r}, but the batch has only {list(items)}.")
         checks.check_images(images := self._first(items, "image"))
+        for masks in (items[key] for key, role in self.roles.items() if role == "mask"):
+            if isinstance(masks, list | tuple) and len({getattr(mask, "shape", ())[-2:] for mask in masks}) > 1:
+                raise ValueError("The batch's masks differ in size. Give everything in the sample the same size first.")
         others = dict(leaves({key: item for key, item in items.items() if key not in self.roles}))
         advice = f'It has no role: give it one of {", ".join(_ROLES)}, of which a "label" stays as it is.'
         for path, value in others.items():
@@ -114,8 +126,6 @@ def _stacked(item: Any) -> Tensor:
 
 
 def _follow(item: Any, role: str, warp: Warp) -> Any:
-    if role == "mask" and isinstance(item, list | tuple) and len({getattr(m, "shape", ())[-2:] for m in item}) > 1:
-        raise ValueError("The batch's masks differ in size. Give everything in the sample the same size first.")
     moved = _FOLLOW[role](_stacked(item), warp)
     if isinstance(item, Tensor):
         return _wrapped(moved, item)

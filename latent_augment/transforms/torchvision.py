@@ -1,7 +1,7 @@
 """The transform for torchvision's v1 and v2 pipelines."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from torchvision.transforms import v2
 
 from latent_augment import functional
 from latent_augment.augment import checks
+from latent_augment.augment.scenery import FURTHER_IMAGE
 from latent_augment.geometry.pixels import check_size
 from latent_augment.transforms import torchvision_boxes
 from latent_augment.transforms.adapter import Adapter
@@ -49,18 +50,40 @@ class LatentLinearAugment(Adapter, v2.Transform):
         photo = items.pop(key)
         frame = _frame(photo)
         followers = _followers(items, frame) if items else {}
+        if self.scenery:
+            _check_scenery(photo, followers)
         draw = self.augmenter.draw(math.prod(frame.batch))
         if draw.count(None) == len(draw):
             return sample
         pixels = _flatten(_pixels(photo), frame)
         seen = layouts.appearance(photo, pixels[0])[None] if isinstance(photo, Image.Image) else pixels
-        boxes = torchvision_boxes.upright_boxes(followers.values(), seen) if self.region == "boxes" else None
-        warp = self.augmenter.warp(seen, draw, boxes)
-        if not warp.windows.numel():
+        labels = _labels(followers.values(), seen, frame) if self.augmenter.reads_labels else {}
+        warp = self.augmenter.warp(seen, draw, **labels)
+        if not warp.windows.numel() and warp.scenery is None:
             return sample
         discrete = isinstance(photo, Image.Image) and photo.mode in layouts.DISCRETE_MODES
         moved = _like((functional.warp_masks if discrete else functional.warp_images)(pixels, warp), photo)
         return replaced(sample, {key: moved} | {path: _follow(item, warp, frame) for path, item in followers.items()})
+
+
+def _labels(followers: Collection[Any], images: Tensor, frame: Frame) -> dict[str, Any]:
+    masks, points = (
+        [
+            _values(item, frame)[:, : 3 if isinstance(item, Image.Image) else None]
+            for item in followers
+            if isinstance(item, kind)
+        ]
+        for kind in (tv_tensors.Mask | Image.Image, tv_tensors.KeyPoints)
+    )
+    return {"boxes": torchvision_boxes.upright_boxes(followers, images), "masks": masks, "points": points}
+
+
+def _check_scenery(photo: Any, followers: Mapping[Path, Any]) -> None:
+    if isinstance(photo, Image.Image) and photo.mode not in layouts.DIRECT_MODES:
+        raise TypeError(f'scenery cannot be drawn in a PIL image of mode {photo.mode}. Use image.convert("RGB") first.')
+    for path, item in followers.items():
+        if not isinstance(item, _LABELS) and not (isinstance(item, Image.Image) and layouts.is_like_a_mask(item)):
+            raise ValueError(f"{describe(path)}: {FURTHER_IMAGE}")
 
 
 def _follow(item: Any, warp: functional.Warp, frame: Frame) -> Any:
@@ -70,8 +93,11 @@ def _follow(item: Any, warp: functional.Warp, frame: Frame) -> Any:
         follow = functional.warp_points
     else:  # Nothing says whether a second PIL image is a mask, so it is never blended.
         follow = functional.warp_masks if isinstance(item, tv_tensors.Mask | Image.Image) else functional.warp_images
-    values = item.as_subclass(Tensor) if isinstance(item, Tensor) else _pixels(item)
-    return _like(follow(_flatten(values, frame), warp), item)
+    return _like(follow(_values(item, frame), warp), item)
+
+
+def _values(follower: Any, frame: Frame) -> Tensor:
+    return _flatten(follower.as_subclass(Tensor) if isinstance(follower, Tensor) else _pixels(follower), frame)
 
 
 def _pixels(picture: Any) -> Tensor:

@@ -12,6 +12,7 @@ from synthetic import write_footage
 
 from latent_augment.cli import main
 from latent_augment.evaluation.preview import PORTRAIT, TILE
+from latent_augment.files.pictures import read_pages
 from latent_augment.model.loading import find_weights, read_model
 
 
@@ -68,23 +69,27 @@ def test_apply_mirrors_a_tree_repeatably_and_spares_its_source(tmp_path):
     assert (tmp_path / "src/a/x.jpg").read_bytes() == PORTRAIT.read_bytes()
 
 
-def test_apply_names_what_it_cannot_write_whole_and_goes_on(tmp_path):
+def test_apply_writes_pages_and_deep_colour_whole_and_names_the_rest(tmp_path):
     (source := tmp_path / "src").mkdir()
-    portrait = Image.open(PORTRAIT)
+    portrait = Image.open(PORTRAIT).crop((100, 0, 356, 256))
     for name in ("good.jpg", "a" * 250 + ".jpg"):
         portrait.save(source / name)
-    portrait.save(source / "moving.png", save_all=True, append_images=[portrait.rotate(5)])
+    portrait.save(source / "phone.jpg", "MPO", save_all=True, append_images=[portrait.resize((64, 64))])
+    for name in ("moving.png", "moving.webp", "stack.tif"):
+        portrait.save(source / name, save_all=True, append_images=[portrait.rotate(3)], duration=[40, 70])
     for name in ("deep.png", "deep.tif"):
-        cv2.imwrite(str(source / name), np.asarray(portrait, np.uint16) * 257)
+        cv2.imwrite(str(source / name), deep := np.asarray(portrait, np.uint16) * 255)
     (source / "loop.jpg").symlink_to("loop.jpg")
-    output = run("apply src out --workers 1").output
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["good_1.jpg"]
-    assert [output.count(cause) for cause in ("too long", "several pages", "16 bits", "loop.jpg: cannot")] == [
-        1,
-        1,
-        2,
-        1,
-    ]
+    (source / "labels.json").write_text("{}")
+    output = run("apply src out --workers 1 --steps 4", code=1).output
+    assert [output.count(cause) for cause in ("too long", "loop.jpg: cannot", "labels.json: it may hold")] == [1, 1, 1]
+    assert len(list((tmp_path / "out").iterdir())) == 7
+    for name in ("moving_1.png", "moving_1.webp", "stack_1.tif"):
+        assert Image.open(f"out/{name}").n_frames == 2
+    assert [page.info["duration"] for page in read_pages(tmp_path / "out/moving_1.png")] == [40, 70]
+    for name in ("deep_1.png", "deep_1.tif"):
+        same = cv2.imread(f"out/{name}", cv2.IMREAD_UNCHANGED) == deep
+        assert same[-20:].all() and not same.all()
 
 
 def test_motions_edits_a_model_and_keeps_the_original(tmp_path):

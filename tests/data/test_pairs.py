@@ -10,7 +10,7 @@ from latent_augment.data.symmetry import shows_both_directions
 from latent_augment.data.tiles import cut, placement
 from latent_augment.footage.load import load_footage
 
-CONFIG = ModelConfig().with_locator(False)
+CONFIG = ModelConfig().with_heads(["motion"])
 
 
 def pairs_of(folder, frames):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from latent_augment.evaluation.summary import verdict
@@ -13,7 +15,8 @@ from latent_augment.evaluation.summary import verdict
     ],
 )
 def test_only_a_lead_beyond_its_interval_counts(gains, beats, ending):
-    scores = {"pairs": 40, "gains": gains, "beats_baselines": beats, "found": 0.5}
-    first, _, found, *_, last = verdict(scores, {"object": "its motion", "pairs": 23, "rejected": {"too fast": 900}})
+    footage = {"object": "its motion", "pairs": 23, "rejected": {"too fast": 900}}
+    card = {"scores": {"pairs": 40, "gains": gains, "beats_baselines": beats}, "finding": {"found": 0.5}}
+    first, _, found, *_, last = verdict(SimpleNamespace(motions=("a",), card=card | {"footage": footage}))
     assert "23 kept" in first and "900: too fast" in first and "50%" in found and "--labels" in found
     assert ending in last

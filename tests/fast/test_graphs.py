@@ -8,7 +8,7 @@ import torch
 from latent_augment.fast import graphs
 from latent_augment.model.loading import load_model
 
-NETS = ["motion", "locator-64", "locator-192"]
+NETS = ["motion", "locator-64", "locator-192", "outline"]
 
 
 @pytest.mark.parametrize("name", NETS)
@@ -20,8 +20,9 @@ def test_each_shipped_graph_computes_what_its_net_does(name):
     samples, given = torch.rand(3, 1, 2 * size, 2 * size), torch.rand(3, numbers)
     if name == "motion":
         given[:, :2] = torch.tensor([[0, 0.01], [5, 3], [11, 60]])  # the last step would fold
+        given[:2, 2 + model.noise_size :] = -1  # the model's own outline
     expected, actual = net(samples, given), model.quicker[name](samples, given)
-    if name != "motion":  # candidates with a score of 0 come in any order
+    if "locator" in name:  # candidates with a score of 0 come in any order
         expected, actual = expected[:, 0], actual[:, 0]
     assert expected.abs().max() > 0.01
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-3)

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import CancelledError
 
 import av
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,6 +13,7 @@ from synthetic import clip, write_frames, write_video
 
 from latent_augment.footage.reading import cache, pruning
 from latent_augment.footage.reading.frames import Log
+from latent_augment.footage.reading.shots import ALIKE, find_cuts, mismatch
 from latent_augment.footage.reading.sources import find_sources
 from latent_augment.footage.reading.video import decode_video
 
@@ -159,3 +161,24 @@ def test_the_cache_loses_leftovers_and_its_oldest_entries_and_nothing_else(tmp_p
         os.utime(path, (path.stat().st_mtime - 86400 * age,) * 2)
     pruning.prune(tmp_path)
     assert [(tmp_path / name).exists() for name in days] == [False, False, True, True, False, True, True]
+
+
+def test_twelve_bits_in_colour_pictures_and_in_grey_video_are_not_crushed(data, load):
+    frames = clip(frames=6)[0]
+    (data / "pictures").mkdir(parents=True)
+    with av.open(data / "grey.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 8, width=96, height=96, pix_fmt="gray16le")
+        for n, frame in enumerate(frames):
+            deep = frame.astype(np.uint16) << 4
+            cv2.imwrite(str(data / f"pictures/{n}.png"), deep[..., ::-1])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(deep[..., 1].copy(), "gray16le")))
+        container.mux(stream.encode())
+    grey, colour = sorted(load().tracks, key=lambda track: track.name)
+    assert np.abs(colour.frame(0).astype(int) - frames[0]).mean() < 3
+    assert np.abs(grey.frame(0)[..., 1].astype(int) - frames[0][..., 1]).mean() < 3
+
+
+def test_a_flicker_is_no_cut():
+    frames = [frame // 2 + np.uint8(40 + 5 * (n >= 6)) for n, frame in enumerate(clip(frames=12, step=1)[0])]
+    assert mismatch(*frames[5:7]) > ALIKE and not find_cuts(frames, may_be_unrelated=False).any()
+    assert find_cuts(frames[:6] + clip(1, 6, step=1)[0], may_be_unrelated=False).tolist() == [n == 5 for n in range(11)]

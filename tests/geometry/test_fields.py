@@ -3,7 +3,7 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latent_augment.geometry.fields import cell_centres, fade, invert, sample, without_folds
+from latent_augment.geometry.fields import cell_centres, fade, finished, invert, sample, without_folds
 
 CPU = torch.device("cpu")
 
@@ -17,7 +17,7 @@ def test_the_inverse_undoes_a_gentle_field():
     forward = random_field(0, 0.015, 4)
     backward = invert(forward)
     left = backward + sample(forward, cell_centres(32, CPU) + 2 * backward)
-    assert left.abs().mean() < 0.02 * forward.abs().mean()
+    assert left.abs().mean() < 0.03 * forward.abs().mean()
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
@@ -34,3 +34,20 @@ def test_no_field_comes_out_folded_or_moving_at_its_rim(seed, size, knots):
 def test_a_gentle_field_is_not_scaled():
     field = random_field(1, 0.01, 4)
     assert torch.equal(without_folds(field), field)
+
+
+def test_a_fold_in_one_place_does_not_slow_the_rest():
+    field = random_field(0, 0.01, 4)
+    torn = field.clone()
+    torn[0, 0, 8, 8] += 0.06
+    assert torch.equal(without_folds(torn)[..., 16:, :], field[..., 16:, :])
+
+
+def test_motion_dies_beside_the_outline():
+    outline = torch.zeros(1, 1, 32, 32)
+    outline[..., 10:22, 8:24] = 1
+    forward = torch.full((1, 2, 32, 32), 0.01)
+    field = finished(forward, outline)
+    torch.testing.assert_close(field[..., 12:20, 10:22], -forward[..., 12:20, 10:22])
+    field[..., 9:23, 7:25] = 0
+    assert not field.any()

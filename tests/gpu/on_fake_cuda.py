@@ -7,9 +7,10 @@ from gpu import fake_cuda
 from transforms.hosts import HOSTS, sample
 
 from latent_augment import AugmentedLoader, functional
-from latent_augment.config import RECIPES
+from latent_augment.config import HEADS, RECIPES
 from latent_augment.data.examples import prepare_examples
 from latent_augment.footage.load import load_footage
+from latent_augment.footage.teachers import segmenter
 from latent_augment.model.file import build_model
 from latent_augment.stages.operator import OperatorBank
 from latent_augment.training import run
@@ -38,7 +39,7 @@ def batch(dtype, *leading):
 
 def core(items, **settings):
     augmenter = functional.Augmenter(**settings)
-    warp = augmenter.warp(items[0], [7, None, 9][: len(items[0])], items[2])
+    warp = augmenter.warp(items[0], [7, None, 9][: len(items[0])], items[2], items[1], items[3])
     follow = functional.warp_images, functional.warp_masks, functional.warp_boxes, functional.warp_points
     return [move(item, warp) for move, item in zip(follow, items, strict=True)]
 
@@ -93,10 +94,15 @@ def test_every_adapter_and_dtype(gpu, host, dtype, autocast):
 
 
 @pytest.mark.parametrize("autocast", [torch.bfloat16], indirect=True, ids=str)
-@pytest.mark.parametrize("region", ["auto", "full", "boxes"])
+@pytest.mark.parametrize("region", ["auto", "full", "boxes", "mask"])
 @pytest.mark.parametrize("leading", [(1,), (3,), (2, 3)], ids=["one", "batch", "clips"])
 def test_every_region_with_a_fixed_step(gpu, region, leading, autocast):
-    check(gpu, core, batch(torch.float32, *leading), region=region, steps=2, motions=["nod-up"])
+    check(gpu, core, batch(torch.float32, *leading), region=region, scenery=1, steps=2, motions=["nod-up"])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_new_scenery_in_every_dtype(gpu, dtype):
+    check(gpu, core, batch(getattr(torch, dtype), 3), scenery=1)
 
 
 def test_rotated_boxes_stay_in_float32(gpu, autocast):
@@ -133,19 +139,21 @@ def footage(tmp_path_factory):
     synthetic.write_frames(folder / "stills", [synthetic.clip(n, 1, scene=True)[0][0] for n in range(2)])
     boxes = synthetic.clip(0, 1, scene=True)[1]
     options = {"stills": [folder / "stills"], "locate": lambda _: boxes, "progress": False}
-    return load_footage([folder / "data"], cache=folder / "cache", **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(segmenter, "load_segmenter", object)
+        patch.setattr(segmenter, "segment", lambda _, frame, *__: frame[..., 0] > 128)
+        return load_footage([folder / "data"], cache=folder / "cache", outlines=4, **options)
 
 
-@pytest.mark.parametrize("name", ["locator", "encoder", "generator"])
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize(("name", "recipe"), [(n, r) for n in run.LEARNERS for r in run.LEARNERS[n] if n != "operator"])
 def test_every_training_stage(recipe, name, footage, autocast, monkeypatch):
     monkeypatch.setattr("latent_augment.training.stages.locator.ROUND", 16)
-    config = RECIPES[recipe]
+    config = RECIPES[recipe].with_heads(HEADS)
     model = build_model(config)
     model.operators = OperatorBank(
         -torch.eye(config.latents, config.latents + 1)[None], torch.ones(1, config.latents, 2)
     )
-    stage = run.LEARNERS[name][recipe](model, prepare_examples(footage, config, 50, False)).cuda()
+    stage = run.LEARNERS[name][recipe](model, prepare_examples(footage, config, [name], 50, False)).cuda()
     with torch.autocast("cuda", enabled=False):
         examples = next(stage.batches(0, seed_for))
     losses = stage.train()(lambda: examples)

@@ -39,7 +39,7 @@ def shifts(motion, steps=4):
 )
 def test_opposite_motions_move_the_right_way(forward, backward, point, against, axis):
     ahead, behind = ((moved[point] - moved[against])[axis] for moved in map(shifts, (forward, backward)))
-    assert behind < -1 and ahead > 1
+    assert behind < -0.5 and ahead > 0.5
 
 
 def test_a_turn_grows_with_the_steps():

@@ -5,7 +5,6 @@ from PIL import Image
 
 from latent_augment import functional
 from latent_augment.evaluation.preview import PORTRAIT
-from latent_augment.model import search
 from latent_augment.model.loading import load_model, read_model
 from latent_augment.stages.layers import frozen
 
@@ -40,10 +39,25 @@ def test_the_rest_of_the_portrait_holds_no_face(crop):
     assert not MODEL.locate(as_batch(Image.open(PORTRAIT).crop(crop))).numel()
 
 
-def test_two_faces_that_fill_the_picture_are_both_found_at_a_glance(monkeypatch):
-    monkeypatch.delattr(search, "_confirmed")
+def test_two_faces_that_fill_the_picture_are_both_found():
     face = as_batch(head(116, reach=58))
     assert np.sort(centres(MODEL.locate(face.repeat(1, 1, 1, 2))[0])[:, 0]) == pytest.approx([58, 174], abs=12)
+
+
+def test_a_small_face_beside_a_large_one_is_found():
+    scene = Image.new("RGB", (860, 600), "grey")
+    scene.paste(head(600, reach=75), (0, 0))
+    scene.paste(head(200), (650, 200))
+    assert np.sort(centres(MODEL.locate(as_batch(scene))[0])[:, 0]) == pytest.approx([300, 750], abs=30)
+
+
+@pytest.mark.parametrize("degrees", [-50, 40])
+def test_a_rolled_face_is_found_and_turns_about_its_own_axis(degrees):
+    nose, shifts = torch.full((1, 1, 2), 100.0), []
+    for picture in (head(200), head(200).rotate(degrees)):
+        warp = functional.Augmenter(1, 4, motions=["turn-right"]).warp(as_batch(picture), [1])
+        shifts.append(torch.view_as_complex(functional.warp_points(nose, warp) - nose).item())
+    assert np.angle(shifts[0] / shifts[1], deg=True) == pytest.approx(degrees, abs=18)
 
 
 def test_the_windows_are_those_around_the_boxes():
@@ -56,7 +70,7 @@ def test_each_face_in_a_group_gets_its_own_motion():
     for left in places:
         group.paste(head(200), (left, 50))
     noses = torch.tensor([[[left + 100.0, 160.0] for left in places]])
-    warp = functional.Augmenter(1, 3).warp(as_batch(group), [5])
+    warp = functional.Augmenter(1, (2, 6)).warp(as_batch(group), [5])
     shifts = (functional.warp_points(noses, warp) - noses)[0]
     assert warp.windows.shape[1] == 3
     assert shifts.norm(dim=1).min() > 1

@@ -20,8 +20,8 @@ TWO_RANKS = """
 import sys, torch
 from latent_augment.training import run
 
-def recorded(fabric, plan, progress, examples, show, train=run._train):
-    train(fabric, plan, progress, examples, show)
+def recorded(fabric, plan, stages, progress, examples, *rest, train=run._train):
+    train(fabric, plan, stages, progress, examples, *rest)
     state = progress.model.state_dict() | {"operators": progress.model.operators.logarithms}
     torch.save((state, examples.pairs.rows.tolist()), f"{sys.argv[2]}.{fabric.global_rank}")
 

@@ -1,1 +1,1 @@
-"""The labels that users already have, as boxes in frames."""
+"""The labels that users already have, as boxes and outlines in frames."""

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from latent_augment.errors import FootageError
@@ -21,8 +21,11 @@ Target = tuple[int, int | None]  # a source's index, and the frame number if the
 def read_labels(path: Path, skipped: Skipped) -> list[Label]:
     """From a COCO or CSV file, or from a folder: a DeepLabCut project, YOLO's text files, or masks."""
     path = Path(os.path.abspath(path))
-    read = _read_folder if path.is_dir() else read_coco if path.suffix.lower() == ".json" else read_table
-    labels = list(read(path))
+    kind, found = label_files(path)
+    if kind in ("yolo", "masks"):
+        labels = list((read_yolo if kind == "yolo" else read_masks)(found))
+    else:
+        labels = [label for file, _ in found for label in (read_coco if kind == "coco" else read_table)(file)]
     usable = list(filter(_has_area, labels))
     if not usable:
         raise FootageError(f"{path} holds no labels with an area. Give COCO, YOLO, DeepLabCut's CSV, masks or boxes.")
@@ -36,19 +39,22 @@ def _has_area(label: Label) -> bool:
     return label.box[2] > label.box[0] and label.box[3] > label.box[1]
 
 
-def _read_folder(folder: Path) -> Iterable[Label]:
-    files = find_files(folder)
-    if tables := [file for file in files if file.match("CollectedData*.csv")]:
-        return (label for table in tables for label in read_table(table))
-    for read, kinds in ((read_yolo, {".txt"}), (read_masks, PICTURE_SUFFIXES)):
-        own = [f for f in files if f.suffix.lower() in kinds and not f.name.lower().startswith(("classes", "readme"))]
-        by_root = defaultdict(list)  # In a whole project, the labels have folders of their own.
-        for file in own:
-            inner = [up for up in file.parents if folder in up.parents and NO_FOOTAGE["masks"].fullmatch(up.name)]
-            by_root[inner[-1] if inner else folder].append(file)
-        if roots := [root for root in by_root if root != folder] or list(by_root):
-            return (label for root in roots for label in read(by_root[root], root))
-    return ()
+def label_files(path: Path) -> tuple[str, list[tuple[Path, Path]]]:
+    """The format ("coco", "tables", "yolo" or "masks"), and each file with the folder that its name is relative to."""
+    if not path.is_dir():
+        return "coco" if path.suffix.lower() == ".json" else "tables", [(path, path.parent)]
+    files = find_files(path)
+    if tables := [(file, path) for file in files if file.match("CollectedData*.csv")]:
+        return "tables", tables
+    found: list[tuple[Path, Path]] = []
+    for kind, suffixes in (("yolo", {".txt"}), ("masks", PICTURE_SUFFIXES)):
+        for file in files:
+            if file.suffix.lower() in suffixes and not file.name.lower().startswith(("classes", "readme")):
+                inner = [up for up in file.parents if path in up.parents and NO_FOOTAGE["masks"].fullmatch(up.name)]
+                found.append((file, inner[-1] if inner else path))
+        if found:  # In a whole project, the labels have folders of their own.
+            return kind, [(file, root) for file, root in found if root != path] or found
+    return "masks", []
 
 
 def assign_labels(labels: Sequence[Label], sources: Sequence[Source], skipped: Skipped) -> list[Labels]:
@@ -57,7 +63,7 @@ def assign_labels(labels: Sequence[Label], sources: Sequence[Source], skipped: S
     assigned: list[Labels] = [{} for _ in sources]
     unknown: dict[str, None] = {}
     for label in labels:
-        name = _normal(label.picture.as_posix() if label.picture else label.file)
+        name = name_parts(label.picture.as_posix() if label.picture else label.file)
         # A tool's path may be longer than the footage's own, and Label Studio puts a hash before the name.
         names = [name, (*name[:-1], TOOLS_HASH.sub("", name[-1]))] if name else []
         longer = (relative.get(full[start:]) for full in names for start in range(len(full)))
@@ -81,7 +87,7 @@ def assign_labels(labels: Sequence[Label], sources: Sequence[Source], skipped: S
     return assigned
 
 
-def _normal(name: str) -> tuple[str, ...]:
+def name_parts(name: str) -> tuple[str, ...]:
     """macOS writes accents in file names apart from their letters, and spreadsheets may hold no-break spaces."""
     return PurePosixPath(unicodedata.normalize("NFKC", name)).parts
 
@@ -97,7 +103,7 @@ def _index(sources: Sequence[Source]) -> list[dict[tuple[str, ...], list[Target]
         if source.kind == "numbered":  # a folder of frames may be named like a video
             paths[source.files[0].parent] = (n, None)
         for path, target in paths.items():
-            parts = _normal(path.as_posix())
+            parts = name_parts(path.as_posix())
             relative[parts[len(source.root.parts) :]].append(target)
             for start in range(len(parts)):
                 endings[parts[start:]].append(target)

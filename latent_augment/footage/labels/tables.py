@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,62 +17,100 @@ _ALIASES = {"filename": "file", "file_name": "file", "path": "file", "w": "width
 _SUMS = ("total", "totals", "grand total", "subtotal", "sum", "average", "mean")
 
 
-def read_table(path: Path) -> Iterator[Label]:
+class Table(NamedTuple):
+    path: Path
+    delimiter: str
+    head: list[list[str]]  # the rows down to the header, as they are written
+    header: list[str]
+
+    @property
+    def has_keypoints(self) -> bool:
+        return self.header[0] == "coords"
+
+
+class Row(NamedTuple):
+    cells: list[str]  # one for each column, at least
+    place: str
+    name: str  # of its file
+    picture: Path | None  # where that lies, if the table's own place tells
+
+
+def parse_table(path: Path) -> tuple[Table, list[Row]]:
     """The header is the first row that names the columns, and it tells the delimiter and the kind of table."""
     text = read_text(path)
     for delimiter in ",;\t|":
-        rows, individuals, header = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), [], []
+        reader, table, head, rows = (
+            csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True),
+            None,
+            [],
+            [],
+        )
         try:
-            for row in rows:
-                names, place = _column_names(row), f"{path}, line {rows.line_num}"
+            for cells in reader:
+                names = _column_names(cells)
                 if set(COLUMNS) <= set(names) or (names[:1] == ["coords"] and "x" in names):
-                    header = names
-                elif names[:1] == ["individuals"]:
-                    individuals = names
-                elif header[:1] == ["coords"] and any(names):
-                    yield from _read_keypoints(header, individuals or [""] * len(header), row, place, path)
-                elif header and any(names) and set(names).isdisjoint(_SUMS):
-                    yield from _read_row(header, row, place)
+                    table = table or Table(path, delimiter, [*head, cells], names)
+                elif table is None:
+                    head.append(cells)
+                elif any(names) and (table.has_keypoints or set(names).isdisjoint(_SUMS)):
+                    rows.append(_row(table, cells, f"{path}, line {reader.line_num}"))
         except csv.Error as error:
-            raise FootageError(f"{path}, line {rows.line_num}: {error}.") from None
-        if header:
-            return
+            raise FootageError(f"{path}, line {reader.line_num}: {error}.") from None
+        if table:
+            return table, rows
     raise FootageError(f"{path} has no header row with the columns file, frame, x, y, width, height, or DeepLabCut's.")
 
 
-def _read_keypoints(header: list[str], individuals: list[str], row: list[str], place: str, path: Path) -> Iterator:
-    """The picture's path is one cell or three, and is often out of date, so its name beside the table comes first."""
-    name = "/".join(filter(None, (cell.strip() for cell in row[: header.index("x")]))).replace("\\", "/")
+def _row(table: Table, cells: list[str], place: str) -> Row:
+    path, header = table.path, table.header
+    cells = cells + [""] * (len(header) - len(cells))
+    if not table.has_keypoints:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise FootageError(
+                f"{place} has {len(cells)} cells for {len(header)} columns. Quote cells that hold a comma."
+            )
+        return Row(cells, place, cells[header.index("file")].strip().replace("\\", "/"), None)
+    # The picture's path is one cell or three, and is often out of date, so its name beside the table comes first.
+    name = "/".join(filter(None, (cell.strip() for cell in cells[: header.index("x")]))).replace("\\", "/")
     beside = (
         path.with_name(name.rpartition("/")[2] or "?"),
         path.parent / name,
         *(up / name for up in path.parents[1:3]),
     )
-    picture, cells = next(filter(Path.is_file, beside), None), [*row, *[""] * len(header)]
+    return Row(cells, place, name, next(filter(Path.is_file, beside), None))
+
+
+def read_table(path: Path) -> Iterator[Label]:
+    table, rows = parse_table(path)
+    for row in rows:
+        yield from _read_keypoints(table, row) if table.has_keypoints else _read_box(table.header, row)
+
+
+def _read_keypoints(table: Table, row: Row) -> Iterator[Label]:
+    named = (names for names in map(_column_names, table.head) if names[:1] == ["individuals"])
+    header, individuals = table.header, next(named, [""] * len(table.header))
     for individual in dict.fromkeys(individuals[header.index("x") :]):
         columns = [n for n, key in enumerate(header) if key in ("x", "y") and individuals[n] == individual]
-        points = np.reshape([_number(cells[n].strip() or "nan", header[n], place) for n in columns], (-1, 2))
+        points = np.reshape([number_in(row.cells[n].strip() or "nan", header[n], row.place) for n in columns], (-1, 2))
         if np.isfinite(points).any() and individual != "single":  # which holds the landmarks of the scene
-            yield Label(name, None, box_around(points + 0.5, POINT_MARGIN), place, picture=picture)
+            yield Label(row.name, None, box_around(points + 0.5, POINT_MARGIN), row.place, picture=row.picture)
 
 
 def _column_names(row: list[str]) -> list[str]:
     return [_ALIASES.get(name, name) for name in (cell.strip().lower() for cell in row)]
 
 
-def _read_row(header: list[str], row: list[str], place: str) -> Iterator[Label]:
-    if any(cell.strip() for cell in row[len(header) :]):
-        raise FootageError(f"{place} has {len(row)} cells for {len(header)} columns. Quote cells that hold a comma.")
-    cells = dict(zip(header, (cell.strip() for cell in row), strict=False))
+def _read_box(header: list[str], row: Row) -> Iterator[Label]:
+    cells, place = dict(zip(header, (cell.strip() for cell in row.cells), strict=False)), row.place
     if any(cells.get(column) for column in COLUMNS[1:]):  # a row may list a file that has no box
-        box = checked_box([_number(cells.get(column, ""), column, place) for column in COLUMNS[1:]], place)
-        frame = _number(cells["frame"], "frame", place) if cells.get("frame") else None
+        box = checked_box([number_in(cells.get(column, ""), column, place) for column in COLUMNS[1:]], place)
+        frame = number_in(cells["frame"], "frame", place) if cells.get("frame") else None
         if not cells.get("file"):
             raise FootageError(f"{place}: the file name is empty.")
-        yield Label(cells["file"].replace("\\", "/"), checked_frame(frame, place), box, place)
+        yield Label(row.name, checked_frame(frame, place), box, place)
 
 
-def _number(cell: str, column: str, place: str) -> float:
+def number_in(cell: str, column: str, place: str) -> float:
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
         raise FootageError(
             f"{place}: {column} is {cell!r}, which may have a decimal comma or a thousands separator. "

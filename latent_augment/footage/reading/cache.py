@@ -21,7 +21,7 @@ from latent_augment.footage.reading.video import decode_video
 from latent_augment.footage.tracking.camera import follow_camera, to_frame_pixels
 from latent_augment.footage.tracking.moving import find_moving
 
-VERSION = 6  # raise it when decoding or analysis changes, so that old entries are replaced
+VERSION = 7  # raise it when decoding or analysis changes, so that old entries are replaced
 ANALYSIS_SIDE = 192
 BLOCK = 500  # frames analysed together, which bounds memory
 JPEG = [cv2.IMWRITE_JPEG_QUALITY, 94, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]

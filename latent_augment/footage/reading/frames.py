@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from latent_augment.errors import FootageError
-from latent_augment.files.pictures import deep_peak, read_pages, read_picture, to_rgb
+from latent_augment.files.pictures import deep_peak, has_deep_colour, read_pages, read_picture, to_rgb
 
 LONG_SIDE = 640
 PICTURE_INTERVAL = 1 / 3  # seconds, for pictures, which have no clock
@@ -30,6 +30,12 @@ class Log:
 
     count: int = 0  # of frames, those that are not kept too
     problems: dict[int, str] = field(default_factory=dict)  # by a picture's number, or 0 for a video
+    bits: int = 8  # the most that any 16-bit frame has used so far
+
+    def to_bytes(self, deep: np.ndarray) -> np.ndarray:
+        """16-bit values as 8-bit ones. Cameras store 10 or 12 bits in them without saying so."""
+        self.bits = max(self.bits, int(deep.max()).bit_length())
+        return (deep >> (self.bits - 8)).astype(np.uint8)
 
 
 def fit_size(width: float, height: float, long_side: int) -> tuple[int, int]:
@@ -48,6 +54,9 @@ def decode_pictures(files: Sequence[Path], log: Log, *, related: bool) -> Iterat
         log.count += 1
         try:
             picture = read_picture(file)
+            if has_deep_colour(file):  # of which Pillow reads only the top 8 bits
+                deep = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
+                picture = Image.fromarray((log if related else Log()).to_bytes(np.asarray(deep)))
         except FootageError as error:
             log.problems[number] = str(error)
             continue

@@ -14,7 +14,7 @@ THUMBNAIL = 64
 # On the scale of `mismatch`.
 CERTAIN_CUT = 0.5
 CERTAIN_CUT_IN_PICTURES = 0.9  # numbered pictures may be tens of degrees apart
-POSSIBLE_CUT = 0.08
+ALIKE, POSSIBLE_CUT = 0.08, 0.16  # A lamp's flicker lies between the two.
 SPIKE = 3.0  # a possible cut is one if it mismatches this many times more than the steps around it
 
 
@@ -30,7 +30,7 @@ def mismatch(before: np.ndarray, after: np.ndarray) -> float:
     first, second = (cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA) for frame in (before, after))
     contrast = (cv2.meanStdDev(first)[1].mean() + cv2.meanStdDev(second)[1].mean()) / 2 + 5
     plain = cv2.norm(first, second, cv2.NORM_L1) / first.size / contrast
-    if plain < POSSIBLE_CUT:
+    if plain < ALIKE:
         return float(plain)
     estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     estimator.setFinestScale(0)
@@ -46,7 +46,7 @@ def _distance(before: np.ndarray, after: np.ndarray, *, in_pictures: bool) -> fl
     if before.shape != after.shape:
         return np.inf
     distance = mismatch(before, after)
-    if in_pictures and distance > POSSIBLE_CUT:
+    if in_pictures and distance > ALIKE:
         first, second = (cv2.calcHist([frame], [0, 1, 2], None, [6] * 3, [0, 256] * 3) for frame in (before, after))
         return min(distance, float(np.abs(first - second).sum() / first.sum()))
     return distance
@@ -58,7 +58,7 @@ def find_cuts(frames: Sequence[np.ndarray], *, may_be_unrelated: bool) -> np.nda
     if may_be_unrelated and len(steps) and (np.median(steps) > CERTAIN_CUT or _order_means_nothing(frames, steps)):
         return np.ones(len(steps), bool)
     cuts = steps > (CERTAIN_CUT_IN_PICTURES if may_be_unrelated else CERTAIN_CUT)
-    for n in np.flatnonzero(~cuts & (steps > (2 if may_be_unrelated else 1) * POSSIBLE_CUT)):
+    for n in np.flatnonzero(~cuts & (steps > POSSIBLE_CUT)):
         around = np.concatenate([steps[max(n - 3, 0) : n], steps[n + 1 : n + 4]])
         cuts[n] = len(around) > 1 and steps[n] > SPIKE * np.median(around)
     return cuts
@@ -67,7 +67,7 @@ def find_cuts(frames: Sequence[np.ndarray], *, may_be_unrelated: bool) -> np.nda
 def _order_means_nothing(frames: Sequence[np.ndarray], steps: np.ndarray) -> bool:
     """Whether neighbours differ, and by nearly as much as distant pictures do, as portraits from one studio would."""
     typical = np.median(steps)
-    if len(frames) < 20 or typical < 2 * POSSIBLE_CUT:  # a short turn in large steps would look the same
+    if len(frames) < 20 or typical < POSSIBLE_CUT:  # a short turn in large steps would look the same
         return False
     starts = range(0, len(frames), max(1, len(frames) // 32))
     pairs = [(frames[n], frames[(n + len(frames) // 3) % len(frames)]) for n in starts]

@@ -41,11 +41,14 @@ def _thinned(container: Any, stream: Any, log: Log) -> Iterator[Frame]:
         passed = frame.time - stamp if has_clock and None not in (frame.time, stamp) else nominal
         waited, stamp, log.count = waited + (passed if passed > 0 else nominal), frame.time, log.count + 1
         width, height = fit_size(frame.width, frame.height, GLIMPSE_SIDE)
-        glimpse = frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")
+        shown = frame
+        if frame.format.name.startswith("gray16"):
+            shown = av.VideoFrame.from_ndarray(log.to_bytes(frame.to_ndarray(format="gray16le")), "gray")
+        glimpse = shown.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")
         if bounds is None or waited >= LONGEST_INTERVAL or _has_moved(glimpse, *bounds):
             seconds, waited = seconds + max(waited, SHORTEST_INTERVAL) * (bounds is not None), 0.0
             bounds = cv2.erode(glimpse, None), cv2.dilate(glimpse, None)  # type: ignore[call-overload]
-            yield Frame(log.count - 1, seconds, *_upright(frame, aspect))
+            yield Frame(log.count - 1, seconds, *_upright(frame, shown, aspect))
 
 
 def _decoded(container: Any, stream: Any, log: Log) -> Iterator[Any]:
@@ -70,13 +73,14 @@ def _has_moved(glimpse: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
     return bool(np.count_nonzero(beyond > NOISE) >= MOVED_PIXELS)
 
 
-def _upright(frame: Any, pixel_aspect: float) -> tuple[np.ndarray, tuple[int, int]]:
+def _upright(frame: Any, shown: Any, pixel_aspect: float) -> tuple[np.ndarray, tuple[int, int]]:
+    """`shown` has the pixels, and `frame` says how they lie."""
     size, (width, height) = (frame.width, frame.height), fit_size(frame.width * pixel_aspect, frame.height, LONG_SIDE)
-    rgb: Any = {"format": "rgb24", "interpolation": "AREA", "src_color_range": frame.color_range}
+    rgb: Any = {"format": "rgb24", "interpolation": "AREA", "src_color_range": shown.color_range}
     if frame.interlaced_frame:  # One field is one moment.
-        pixels = cv2.resize(frame.to_ndarray(**rgb)[::2], (width, height), interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(shown.to_ndarray(**rgb)[::2], (width, height), interpolation=cv2.INTER_AREA)
     else:
-        pixels = frame.to_ndarray(width=width, height=height, **rgb)
+        pixels = shown.to_ndarray(width=width, height=height, **rgb)
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:  # It shows (x, y) at (a x + c y, b x + d y).
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         if abs(b) > abs(a):

@@ -1,49 +1,53 @@
 """Which way of finding the object serves each shot: the user's labels, a locator, or the footage itself."""
 
-import functools
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from tqdm import tqdm
 
-from latent_augment.footage.reading.cache import short_hash
-from latent_augment.footage.tracking import objects, teacher
+from latent_augment.footage.tracking import objects, teaching
 from latent_augment.footage.tracking.objects import Locate, Shot
-from latent_augment.footage.tracking.outlines import largest_blob
 
-LABELS, LOCATOR = "your labels", "a model's locator"
-TAUGHT = "a pretrained teacher's outline"
+METHODS = {
+    "labels": "your labels",
+    "locator": "a model's locator",
+    "background": "its difference from the median frame",
+    "teacher": "a pretrained teacher's outline",
+    "motion": "its motion",
+    "whole": "the whole picture, which it fills",
+}
 HAND_HELD, MOST_HELD = 0.2, 0.25  # the teacher serves if the camera travels so far in this share of the frames
-TAUGHT_FRAMES, FEWEST_TAUGHT = 200, 3  # in all, and in each shot
-BACKGROUND, MOTION, WHOLE = "its difference from the median frame", "its motion", "the whole picture, which it fills"
+
+Found = dict[int, tuple[str, np.ndarray]]  # by the shot's number: the method, and (objects, T, 4) boxes
 
 
-def find_objects(
+def box_objects(
     shots: Sequence[Shot], locate: Locate | None, *, only_labelled: bool, progress: bool
 ) -> tuple[list[np.ndarray], bool, str]:
     """Each shot's (objects, T, 4) boxes; whether the object fills the frame; the method that served most frames."""
-    found: dict[int, tuple[str, np.ndarray]] = {}
+    found: Found = {}
     for n, shot in enumerate(tqdm(shots, "Finding the object", disable=not progress)):
-        if len(shot.labels) > (not shot.is_still) or (only_labelled and not locate):
-            found[n] = LABELS, objects.from_labels(shot)
+        if shot.has_labels or (only_labelled and not locate):
+            found[n] = "labels", objects.from_labels(shot)
         elif locate:
-            found[n] = LOCATOR, objects.from_locator(shot, locate)
+            found[n] = "locator", objects.from_locator(shot, locate)
         elif (boxes := objects.from_background(shot)) is not None:
-            found[n] = BACKGROUND, boxes
-    if not locate and not only_labelled:
-        found |= _taught({n: shot for n, shot in enumerate(shots) if n not in found and not shot.is_still}, progress)
+            found[n] = "background", boxes
+    found |= _taught(shots, found, progress)
     rest = {n: shot for n, shot in enumerate(shots) if n not in found}
 
-    frames = Counter[str]({MOTION: sum(len(shot.rows) for shot in rest.values() if not shot.is_still)})
-    for n, (method, _) in found.items():
-        frames[method] += len(shots[n].rows) * (not shots[n].is_still)
+    filmed = [n for n, shot in enumerate(shots) if not shot.is_still] or list(found)
+    frames = Counter[str](motion=0)
+    for n in filmed:
+        frames[found[n][0] if n in found else "motion"] += len(shots[n].rows)
     ((method, _),) = frames.most_common(1)
-    if method == MOTION:
+    if method == "motion":
         fills_frame = objects.motion_fills_frame(list(rest.values()))
     else:
-        fills_frame = method != TAUGHT and objects.boxes_fill_frame(
-            [shots[n] for n in found], [boxes for _, boxes in found.values()]
+        fills_frame = method != "teacher" and not all(shot.is_still for shot in shots)
+        fills_frame = fills_frame and objects.boxes_fill_frame(
+            [shots[n] for n in found], [f[1] for f in found.values()]
         )
     results = []
     for n, shot in enumerate(shots):
@@ -52,23 +56,18 @@ def find_objects(
         else:
             boxes = found[n][1]
             results.append(np.where(np.isfinite(boxes).any(0), shot.whole_picture(), np.nan) if fills_frame else boxes)
-    return results, fills_frame, WHOLE if fills_frame and method == MOTION else method
+    return results, fills_frame, "whole" if fills_frame and method == "motion" else method
 
 
-def _taught(shots: dict[int, Shot], progress: bool) -> dict[int, tuple[str, np.ndarray]]:
-    """Where the camera travels, near things slide past far ones, and motion says little about the object."""
-    total = sum(len(shot.rows) for shot in shots.values())
-    held = sum(len(shot.rows) for shot in shots.values() if shot.camera_travel > HAND_HELD)
-    if held <= MOST_HELD * total:
+def _taught(shots: Sequence[Shot], found: Found, progress: bool) -> Found:
+    """The teacher finds what is like the labelled stills. Without any, it serves where motion says little."""
+    rest = {n: shot for n, shot in enumerate(shots) if n not in found}
+    films = [shot for shot in rest.values() if not shot.is_still]
+    labelled = [shots[n] for n, (method, _) in found.items() if method == "labels" and shots[n].is_still]
+    # Where the camera travels, near things slide past far ones.
+    held = sum(len(shot.rows) for shot in films if shot.camera_travel > HAND_HELD)
+    only_stills = all(shot.is_still for shot in shots)
+    wanted = only_stills or (labelled and films) or held > MOST_HELD * sum(len(shot.rows) for shot in films)
+    if not (rest and wanted and teaching.outline_salient(list(rest.values()), labelled, progress)):
         return {}
-    chosen = []
-    for shot in shots.values():
-        count = max(FEWEST_TAUGHT, round(TAUGHT_FRAMES * len(shot.rows) / total))
-        chosen += [(shot, row) for row in np.unique(np.linspace(0, len(shot.rows) - 1, count).astype(int)).tolist()]
-    key = short_hash([(str(shot.clip.digest), int(shot.rows["number"][row])) for shot, row in chosen])
-    path = chosen[0][0].clip.store.parents[1] / key / "outlines.npz"
-    if (maps := teacher.outline([functools.partial(shot.frame, row) for shot, row in chosen], path, progress)) is None:
-        return {}
-    for (shot, row), scores in zip(chosen, maps, strict=True):
-        shot.outlines[row] = largest_blob(scores, shot.rows["size"][row])
-    return {n: (TAUGHT, objects.from_outlines(shot, np.inf)) for n, shot in shots.items()}
+    return {n: ("teacher", objects.from_outlines(shot, np.inf)) for n, shot in rest.items()}

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
-from latent_augment.errors import FootageError
-from latent_augment.footage.labels.label import Label
+from latent_augment.footage.labels.label import Label, check_proportions
 from latent_augment.footage.labels.matching import Labels
 from latent_augment.footage.reading.cache import Clip
 from latent_augment.footage.track import read_frame
 from latent_augment.footage.tracking.background import find_outlines
 from latent_augment.footage.tracking.linking import Sighting, link, steady
-from latent_augment.footage.tracking.outlines import OUTLINE_SIZE, Outline
+from latent_augment.footage.tracking.outlines import Outline, pack
 
 Locate = Callable[[np.ndarray], np.ndarray]
 
@@ -33,6 +33,11 @@ class Shot:
     def is_still(self) -> bool:
         source = self.clip.source
         return len(self.rows) == 1 and (not source.is_one_file or source.role != "data")
+
+    @property
+    def has_labels(self) -> bool:
+        """Enough of them to go by."""
+        return int(self.rows["number"][0]) in self.labels if self.is_still else len(self.labels) > 1
 
     @property
     def name(self) -> str:
@@ -63,7 +68,24 @@ class Shot:
 
 def from_labels(shot: Shot) -> np.ndarray:
     """(objects, T, 4), NaN where unknown, as from the two functions below."""
-    return link(list(_labelled(shot, shot.labels)), shot.rows["time"], longest_gap=np.inf)
+    found = link(list(_labelled(shot, shot.labels)), shot.rows["time"], longest_gap=np.inf)
+    for row, (number, time, _, size, original, *_) in enumerate(shot.rows.tolist()):
+        for label in shot.labels.get(number, ()):
+            if label.region is not None:
+                outline = Outline(time, _in_frame(label, original, size), pack(label.mask(original, size)))
+                shot.outlines.setdefault(row, []).append(outline)
+    return found
+
+
+def labelled_mask(still: Shot) -> np.ndarray:
+    """Where its labels say that objects are: their outlines, or else their boxes."""
+    mask = np.zeros(still.rows["size"][0, ::-1], np.uint8)
+    for outline in still.outlines.get(0, ()):
+        mask |= outline.mask > 0
+    for _, boxes in () if still.outlines else _labelled(still, still.labels):
+        for box in boxes.round().astype(int).tolist():
+            cv2.rectangle(mask, box[:2], box[2:], 1, cv2.FILLED)
+    return mask
 
 
 def _labelled(shot: Shot, labels: Labels) -> Iterator[Sighting]:
@@ -79,13 +101,9 @@ def _labelled(shot: Shot, labels: Labels) -> Iterator[Sighting]:
 
 
 def _in_frame(label: Label, original: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """A label drawn on a copy of another size is scaled. One drawn on other proportions cannot be placed."""
     width, height = label.canvas or original
-    if label.canvas != (1, 1) and abs(np.log(width / height * original[1] / original[0])) > 0.03:
-        raise FootageError(
-            f"{label.place} was drawn on {width:g} x {height:g} pixels, but {label.file} is {original[0]} x "
-            f"{original[1]} when upright. Give the labelled picture itself, without an EXIF rotation."
-        )
+    if label.canvas != (1, 1):
+        check_proportions((width, height), original.tolist(), label.place, label.file)
     return np.multiply(label.box, np.tile(size / [width, height], 2))
 
 
@@ -100,7 +118,7 @@ def from_locator(shot: Shot, locate: Locate) -> np.ndarray:
 def from_background(shot: Shot) -> np.ndarray | None:
     """None unless objects travel before a fixed camera."""
     fixed = len(shot.rows) >= FEWEST_FOR_A_MEDIAN and shot.camera_travel < FIXED_CAMERA
-    if not fixed or (outlines := find_outlines(shot.frame, len(shot.rows))) is None:
+    if not fixed or (outlines := find_outlines(shot.frame, shot.rows["time"])) is None:
         return None
     shot.outlines.update(enumerate(outlines))
     return from_outlines(shot, BRIEF_GAP)
@@ -112,15 +130,15 @@ def from_outlines(shot: Shot, longest_gap: float) -> np.ndarray:
 
 
 def shapes(shot: Shot, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For one object's (T, 4) boxes: its headings without jumps, or NaN, and its nearest outlines, or full ones."""
-    own = {n: o for n, seen in shot.outlines.items() for o in seen if np.allclose(o.box, boxes[n], atol=0.01)}
+    """For one object's (T, 4) boxes: its headings without jumps, or NaN, and its nearest outlines, or None."""
+    own = {n: o for n in sorted(shot.outlines) for o in shot.outlines[n] if np.allclose(o.box, boxes[n], atol=0.01)}
     rows, angles = np.arange(len(boxes)), np.full(len(boxes), np.nan)
     if not own:
-        return angles, np.broadcast_to(np.uint8(255), (len(boxes), OUTLINE_SIZE, OUTLINE_SIZE))
+        return angles, np.full(len(boxes), None)
     if 2 * len(known := [n for n in own if np.isfinite(own[n].heading)]) > len(own):
         angles = np.interp(rows, known, np.unwrap([own[n].heading for n in known], period=np.pi))
     nearest = np.interp(rows, list(own), np.arange(len(own))).round().astype(int)
-    return angles, np.array([outline.mask for outline in own.values()])[nearest]
+    return angles, np.fromiter(own.values(), object)[nearest]
 
 
 def from_motion(shot: Shot) -> np.ndarray:

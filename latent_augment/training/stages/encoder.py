@@ -10,13 +10,14 @@ from latent_augment.data.field_errors import flow_error, length
 from latent_augment.geometry.fields import cell_centres, sample
 from latent_augment.model.warping import WarpModel
 from latent_augment.stages.discriminator import latent_discriminator
+from latent_augment.stages.turns import RELIEF, relief
 from latent_augment.training.stages.base import Stage
 from latent_augment.training.stages.losses import RECONSTRUCTION_WEIGHTS, reconstruction, refine_step
 
 PAIRS_PER_STILL = 4
 # A pair is rebuilt from only this many of the latents, at random. With all of them, a field that fits the picture
 # badly could be mended by the others, which an operator's one direction cannot do.
-DEPTHS = (1, 2, 3, 3, 3, 4, 5, 6, 8, 16)
+DEPTHS = (2, 2, 3, 3, 4, 5, 6, 7, 10, 16)
 
 Stills = tuple[Tensor, Framing]
 
@@ -24,7 +25,13 @@ Stills = tuple[Tensor, Framing]
 class EncoderStage(Stage):
     """The decoder is the generator without its noise, so Stage III starts from it."""
 
-    weights = RECONSTRUCTION_WEIGHTS | {"flow from latents": 1.0, "stills": 0.3, "prior": 0.01, "discriminator": 1.0}
+    weights = RECONSTRUCTION_WEIGHTS | {
+        "flow from latents": 1.0,
+        "stills": 0.3,
+        "relief": 1.0,
+        "prior": 0.01,
+        "discriminator": 1.0,
+    }
     learning_rate, cpu_batch_size = 4e-3, 20
 
     def __init__(self, model: WarpModel, examples: Examples) -> None:
@@ -51,11 +58,13 @@ class EncoderStage(Stage):
         step = partners(latent[:count]) - latent[:count]
         depths = torch.tensor(DEPTHS, device=self.device)[torch.randint(len(DEPTHS), (count, 1))]
         used = (torch.arange(step.shape[1], device=self.device) < depths).float()
-        refined = refine_step(self.generator.bases(response[:count].detach()), step, pairs, used)
+        refined = refine_step(self.generator, response[:count], step, pairs, used)
         result = reconstruction(self.generator(response[:count], refined), pairs)
         result["flow from latents"] = length(flow_error(self.generator(response[:count], step), pairs), pairs.trust)
         normal, blurred = torch.randn_like(latent), latent + self.blur * torch.randn_like(latent)
         result["discriminator"], result["prior"] = self.discriminator(normal, blurred)
+        if self.config.rigid:
+            result["relief"] = (relief(self.generator.depth(response), self.config.context) / RELIEF).log().square()
         if stills is not None:
             result["stills"] = self._disagreement(response[count:], stills[1], refined)
         return result

@@ -11,7 +11,7 @@ from latent_augment.data.batches import Batch, pair_batch, partners
 from latent_augment.data.examples import Examples
 from latent_augment.data.field_errors import flow_error, length
 from latent_augment.geometry.devices import send
-from latent_augment.geometry.fields import cell_centres, invert, sample, shortening
+from latent_augment.geometry.fields import cell_centres, finished, sample, shortening
 from latent_augment.model.warping import WarpModel
 from latent_augment.stages.discriminator import view_discriminator
 from latent_augment.training.stages.base import Stage
@@ -31,6 +31,7 @@ class GeneratorStage(Stage):
         # Stage I's nets stay as they were, so that a step keeps the meaning which Stage II fitted.
         self.encoder = copy.deepcopy(model.encoder).requires_grad_(False)
         self.decoder = copy.deepcopy(model.generator).requires_grad_(False)
+        self.outliner = model.outliner and copy.deepcopy(model.outliner).requires_grad_(False)
         self.pairs = examples.pairs.sampler()
         if not self.generator.noise_gains.requires_grad_().any():
             nn.init.normal_(self.generator.noise_gains, std=0.03)
@@ -43,7 +44,7 @@ class GeneratorStage(Stage):
     def losses(self, batch: tuple[Batch, Tensor]) -> dict[str, Tensor]:
         pairs, draws = batch
         latent, features = self.encoder(pairs.views)
-        step = refine_step(self.decoder.bases(self.decoder.response(features)), partners(latent) - latent, pairs)
+        step = refine_step(self.decoder, self.decoder.response(features), partners(latent) - latent, pairs)
         response = self.generator.response(features)
         noise, other_noise = torch.randn(2, len(step), self.config.noise, device=self.device)
 
@@ -59,6 +60,13 @@ class GeneratorStage(Stage):
         # Real views are resampled too, or blur alone would give the generated ones away.
         size = self.config.view_size
         cells = cell_centres(size, self.device) + torch.rand(len(step), 2, 1, 1, device=self.device) * (2 / size)
-        fake = sample(pairs.views, cells + 2 * F.interpolate(invert(drawn), size, mode="bilinear"))
+        backward = finished(drawn, self._outlines(pairs.views))
+        fake = sample(pairs.views, cells + 2 * F.interpolate(backward, size, mode="bilinear"))
         result["discriminator"], result["realism"] = self.discriminator(sample(pairs.views, cells), fake)
         return result
+
+    def _outlines(self, views: Tensor) -> Tensor:
+        """Those of the transform, so that the discriminator judges the picture that a user gets."""
+        if self.outliner is None:
+            return views.new_ones(1, 1, self.config.field_size, self.config.field_size)
+        return self.outliner.moving_part(self.outliner.look(views.expand(-1, 3, -1, -1))[0])

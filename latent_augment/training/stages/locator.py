@@ -42,8 +42,8 @@ class LocatorStage(Stage):
         stock = {}
         for zoom, share in ZOOM_SHARES.items():
             count = round(share * ROUND / USES * self.batch_size / zoom**2)
-            size, turn = zoom * self.config.locator_views[0], np.pi if self.config.any_heading else 0.17
-            views, objects = compose_views(*self.samplers, count, size, turn, rng)
+            size = zoom * self.config.locator_views[0]
+            views, objects = compose_views(*self.samplers, count, size, self.config.any_heading, rng)
             stock[zoom] = torch.from_numpy(views[:, None]).to(self.device), torch.from_numpy(objects).to(self.device)
         return stock
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from latent_augment.data.batches import Batch
 from latent_augment.data.field_errors import UNITS, flow_error, framing_fields, length, pixel_error, without_framing
 from latent_augment.geometry.devices import full_precision
+from latent_augment.stages.generator import Generator
 
 RIDGE = 0.005
 RECONSTRUCTION_WEIGHTS = {"flow": 1.0, "pixels": 6.0, "slope": 0.2, "curvature": 0.25, "scenery": 0.5}
@@ -36,16 +37,19 @@ def reconstruction(field: Tensor, batch: Batch) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def refine_step(bases: Tensor, step: Tensor, batch: Batch, used: Tensor | None = None) -> Tensor:
+def refine_step(
+    generator: Generator, response: Tensor, step: Tensor, batch: Batch, used: Tensor | None = None
+) -> Tensor:
     """The latent step near the encoder's that explains the flow best, by least squares.
 
     The encoder sees one frame at a time, so it misses small changes, and cannot tell how far a round object has turned.
     `used` (N, latents) is 0 for latents that must stay out of it.
     """
+    bases, rest = generator.bases(response, step)
     with full_precision(bases.device):
         count, latents = step.shape
         flow, trust = (F.avg_pool2d(part, part.shape[-1] // bases.shape[-1]) for part in (batch.flow, batch.trust))
-        flow, framing = without_framing(flow, trust, batch), framing_fields(batch, flow.shape[-1])
+        flow, framing = without_framing(flow - rest, trust, batch), framing_fields(batch, flow.shape[-1])
         columns = torch.cat([bases, framing.expand(count, *framing.shape), flow[:, None]], 1)
         columns = columns.mul_(trust[:, None].sqrt() * (UNITS / flow.shape[-1])).flatten(2)
         gram = columns @ columns.mT

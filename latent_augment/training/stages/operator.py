@@ -1,6 +1,7 @@
 """Stage II: find the kinds of motion among the pairs, and fit equation 1 to each."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from latent_augment.data.examples import Examples
 from latent_augment.geometry.fields import cell_centres
 from latent_augment.model.warping import WarpModel
 from latent_augment.stages.operator import OperatorBank
+from latent_augment.stages.turns import RADIANS, TURNS
 from latent_augment.training.stages.losses import refine_step
 from latent_augment.training.stages.regression import Total, bounded, fit_operator, logarithm, residual_root
 
@@ -26,6 +28,10 @@ MIN_DECAY = 0.01  # for each step, in every direction: it bounds A^k
 REACH = (6.0, 2.0)  # a motion's range, in spreads of the latents along it plus sizes of its real steps
 MIN_REACH = 4.0  # steps: a class whose widest motion has a smaller range moves more slowly
 RESIDUAL_SHARE = 0.8
+LIKE_A_TURN = 0.85  # the cosine between a motion and a turn in depth, from which it is taken for one
+DEGREES, AT_STEPS = 4.0, 5  # a step of such a turn, on average over so many
+SHOWN = 0.86  # of a turn's angle, in an object's landmarks: a field is smoother than the depth that it stands for
+TURN_REACH = (40.0, 90.0)  # degrees from the mean pose, at which it levels off
 LARGEST_REAL = 0.995  # the quantile of the pairs' sizes that the default steps reach
 STEP_LADDER = (0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0)  # beyond it, a warp stretches
 
@@ -45,8 +51,10 @@ class _Kind(NamedTuple):
 
 def fit_operators(model: WarpModel, examples: Examples, motions: int | None, total: Total) -> OperatorBank:
     """The bank. The model's default steps become those that move its object as far as the pairs show it moving."""
-    bank = fit_bank(pairs := encode_pairs(model, examples, total), motions, total)
-    model.config = dataclasses.replace(model.config, default_steps=calibrate_steps(bank, pairs, total))
+    bank = fit_bank(pairs := encode_pairs(model, examples, total), motions, total, model.generator.turns)
+    model.config = dataclasses.replace(
+        model.config, default_steps=calibrate_steps(bank, pairs, total), default_skew=1.0
+    )
     return bank
 
 
@@ -76,11 +84,12 @@ def encode_pairs(model: WarpModel, examples: Examples, total: Total) -> LatentPa
     latents, steps, grams = [], [], []
     for number in range(-(-min(MAX_PAIRS, 2 * len(examples.pairs)) // BATCH)):
         batch = framed_batch(draw(BATCH, rng), Framing.random(BATCH, 0.0, config, model.device), config)
-        latent, bases = _encode(model, batch.views)
+        latent, response = _encode(model, batch.views)
         latents.append(latent)
-        steps.append(refine_step(bases, partners(latent) - latent, batch))
+        steps.append(refine_step(model.generator, response, partners(latent) - latent, batch))
         if number < METRIC_BATCHES:
-            reflected = _encode(model, batch.views.flip(-1))[1].flip(-1)
+            bases = model.generator.bases(response)[0]
+            reflected = model.generator.bases(_encode(model, batch.views.flip(-1))[1])[0].flip(-1)
             reflected[:, :, 0] *= -1
             own, other = (_on_object(fields, config.context) for fields in (bases, reflected))
             grams.append(torch.stack([own @ own.mT, own @ (other if config.mirrored else own).mT]).mean(1))
@@ -90,7 +99,7 @@ def encode_pairs(model: WarpModel, examples: Examples, total: Total) -> LatentPa
 
 def _encode(model: WarpModel, views: Tensor) -> tuple[Tensor, Tensor]:
     latent, features = model.encoder(views)
-    return latent, model.generator.bases(model.generator.response(features))
+    return latent, model.generator.response(features)
 
 
 def _on_object(bases: Tensor, context: float) -> Tensor:
@@ -99,10 +108,11 @@ def _on_object(bases: Tensor, context: float) -> Tensor:
     return (inside - inside.mean(-1, keepdim=True)).flatten(2) * (context / STEP_DISPLACEMENT / inside.shape[-1] ** 0.5)
 
 
-def fit_bank(pairs: LatentPairs, motions: int | None, total: Total) -> OperatorBank:
+def fit_bank(pairs: LatentPairs, motions: int | None, total: Total, turns: int = 0) -> OperatorBank:
     """One operator for each kind of motion, the commonest first.
 
     The widest motion moves one unit in a step. The others, such as a smile, cover the same share of their own range.
+    One that is nearly a turn in depth, which the first `turns` latents make, becomes just that, by DEGREES in a step.
     """
     root = torch.linalg.cholesky(pairs.metric + 1e-6 * pairs.metric.trace() * torch.eye(len(pairs.metric)))
     size = (pairs.step @ root).norm(dim=1).clamp(min=1e-9)
@@ -122,8 +132,29 @@ def fit_bank(pairs: LatentPairs, motions: int | None, total: Total) -> OperatorB
     widest = max(MIN_REACH, *(kind.reach for kind in kinds))
     # Every pair's step is scaled to one unit, so that the frame rate does not matter.
     unit = pairs._replace(step=pairs.step / size[:, None])
-    fits = [_fit_motion(unit, kind, kind.reach / widest, middle, total) for kind in kinds]
+    fits = []
+    for kind in kinds:
+        turn = _as_turn(unit, kind, middle, total) if turns else None
+        fits.append(turn or _fit_motion(unit, kind, kind.reach / widest, middle, total))
     return OperatorBank(*(torch.stack(part) for part in zip(*fits, strict=True)))
+
+
+def _as_turn(pairs: LatentPairs, kind: _Kind, middle: Tensor, total: Total) -> tuple[Tensor, Tensor] | None:
+    """The motion as a pure turn, if it is nearly one."""
+    sizes = pairs.metric.diagonal()[:TURNS].sqrt()  # of a unit of each angle, in steps
+    cosines = kind.along[:TURNS] / sizes
+    axis = int(cosines.abs().argmax())
+    degree = float(sizes[axis]) * math.radians(1) / RADIANS / SHOWN
+    if cosines[axis].abs() < LIKE_A_TURN:
+        return None
+    angles = torch.linalg.solve(pairs.metric[:TURNS, :TURNS], (pairs.step @ pairs.metric[:, :TURNS]).T).T
+    step, along = torch.zeros_like(pairs.step), torch.zeros_like(kind.along)
+    step[:, :TURNS], along[axis] = angles, cosines[axis].sign() * sizes[axis]
+    step[:, 1 - axis] -= _mean(step[:, 1 - axis], kind.weight, total)
+    reach = min(max(kind.reach / degree, TURN_REACH[0]), TURN_REACH[1])
+    speed = -reach / AT_STEPS * math.log(1 - AT_STEPS * DEGREES / reach)
+    pure = _Kind(kind.weight, along, reach * degree)
+    return _fit_motion(pairs._replace(step=step), pure, speed * degree, middle, total, ridge=100 * RIDGE)
 
 
 def _mean(values: Tensor, weight: Tensor, total: Total) -> Tensor:
@@ -136,10 +167,12 @@ def _reach(progress: Tensor, size: Tensor, weight: Tensor, total: Total) -> floa
     return float(REACH[0] * spread.sqrt() + REACH[1] * stride.sqrt())
 
 
-def _fit_motion(pairs: LatentPairs, kind: _Kind, speed: float, middle: Tensor, total: Total) -> tuple[Tensor, Tensor]:
+def _fit_motion(
+    pairs: LatentPairs, kind: _Kind, speed: float, middle: Tensor, total: Total, ridge: float = RIDGE
+) -> tuple[Tensor, Tensor]:
     """One motion's logarithm and residual, calibrated so that the mean latent moves `speed` units in a step."""
     latent, target = pairs.latent, pairs.latent + pairs.step
-    operator = fit_operator(latent, target, kind.weight, RIDGE, total)
+    operator = fit_operator(latent, target, kind.weight, ridge, total)
     residual = residual_root(operator, latent, target, kind.weight, total)
     rates = logarithm(operator)
     velocity = rates[:, :-1] @ middle + rates[:, -1]

@@ -7,6 +7,8 @@ from torch import Tensor
 
 # Modes whose values must not be averaged: bits, palette indices, a hue that wraps around, signed bytes.
 DISCRETE_MODES = frozenset({"1", "P", "PA", "HSV", "LAB"})
+DIRECT_MODES = frozenset({"L", "RGB", "RGBA", "I;16", "I;16B", "I", "F"})  # which hold grey or RGB light
+_MOST_IDS = 64
 _BRIGHTNESS_FIRST = frozenset({"LA", "La", "LAB", "YCbCr"})
 _NEED_CONVERSION = frozenset({"1", "P", "PA", "HSV", "CMYK"})
 
@@ -57,3 +59,11 @@ def appearance(image: Image.Image, values: Tensor) -> Tensor:
     if image.mode in _NEED_CONVERSION:
         return from_pil(image.convert("RGBA" if image.mode.startswith("P") else "RGB"))
     return values[:1] if image.mode in _BRIGHTNESS_FIRST else values
+
+
+def is_like_a_mask(image: Image.Image) -> bool:
+    """By its palette, or its few values."""
+    return (
+        image.mode in ("1", "P")
+        or (image.convert("I") if image.mode[0] == "I" else image).getcolors(_MOST_IDS) is not None
+    )

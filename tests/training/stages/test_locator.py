@@ -4,7 +4,7 @@ import torch
 
 from latent_augment.config import ModelConfig
 from latent_augment.data.examples import Examples
-from latent_augment.data.locator_views import build_scenery
+from latent_augment.data.scenery import build_scenery
 from latent_augment.model.file import build_model
 from latent_augment.training.loop import seed_for
 from latent_augment.training.stages import locator
@@ -12,7 +12,7 @@ from latent_augment.training.stages import locator
 
 def test_a_resumed_run_gets_the_same_batches_from_the_middle_of_a_round(tmp_path, monkeypatch):
     monkeypatch.setattr(locator, "ROUND", 16)
-    monkeypatch.setattr("latent_augment.data.locator_views.CLUTTER_SCENES", 4)
+    monkeypatch.setattr("latent_augment.data.scenery.CLUTTER_SCENES", 4)
     monkeypatch.setattr(locator, "compose_views", random_views)
     scenery = build_scenery(tmp_path / "scenery.bin", [], progress=False)
     stage = locator.LocatorStage(build_model(ModelConfig()), Examples(scenery, scenery, scenery, scenery))

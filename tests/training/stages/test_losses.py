@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,8 @@ from latent_augment.geometry.fields import cell_centres
 from latent_augment.training.stages.losses import reconstruction, refine_step, roughness
 
 CELLS = cell_centres(32, torch.device("cpu"))
+
+LINEAR = SimpleNamespace(bases=lambda fields, _: (fields, 0.0))  # a generator whose response is its fields
 
 
 def smooth(*shape, seed=0):
@@ -65,13 +69,13 @@ def test_refining_recovers_the_step_that_made_the_flow_with_the_latents_allowed(
     step = torch.tensor([[1.0, -2, 0.5, 0], [0, 0.3, 0, 1]])
     flow = F.interpolate((step[..., None, None, None] * bases).sum(1), 32) + located * (0.03 - 0.02 * CELLS)
     batch, guess = batch_of(flow, located), torch.zeros(2, 4)
-    torch.testing.assert_close(refine_step(bases, guess, batch), step, atol=0.1, rtol=0)
-    partly = refine_step(bases, guess + 1, batch, torch.tensor([[1.0, 1, 0, 0]] * 2))
+    torch.testing.assert_close(refine_step(LINEAR, bases, guess, batch), step, atol=0.1, rtol=0)
+    partly = refine_step(LINEAR, bases, guess + 1, batch, torch.tensor([[1.0, 1, 0, 0]] * 2))
     assert not partly[:, 2:].any() and partly[0, 1] < -1
 
 
 def test_refining_keeps_the_encoders_step_where_the_flow_says_nothing():
     step = torch.tensor([[1.0, 2], [3, 4]])
     torch.testing.assert_close(
-        refine_step(torch.zeros(2, 2, 2, 16, 16), step, batch_of(torch.zeros(2, 2, 32, 32))), step
+        refine_step(LINEAR, torch.zeros(2, 2, 2, 16, 16), step, batch_of(torch.zeros(2, 2, 32, 32))), step
     )

@@ -3,7 +3,8 @@ import torch
 import torch.nn.functional as F
 
 from latent_augment.stages.operator import OperatorBank
-from latent_augment.training.stages.operator import LatentPairs, calibrate_steps, fit_bank
+from latent_augment.stages.turns import RADIANS
+from latent_augment.training.stages.operator import SHOWN, LatentPairs, calibrate_steps, fit_bank
 from latent_augment.training.stages.regression import bounded, fit_operator, logarithm, residual_root
 
 
@@ -80,3 +81,14 @@ def test_the_default_steps_grow_with_the_real_motions():
         for size in (0.9, 4.5)
     ]
     assert ranges == [(0.1, 1.0), (0.5, 5.0)]
+
+
+def test_a_motion_that_is_nearly_a_turn_becomes_one_of_four_degrees_a_step():
+    kinds = torch.tensor([[1, 0, 0.3, 0], [-1, 0, -0.3, 0], [0, 0, 0, 1.0], [0, 0, 0, -1]]).double()
+    steps = kinds.repeat(500, 1) + 0.05 * normal(2000, 4, seed=6)
+    metric = 9 * torch.eye(4).double()
+    bank = fit_bank(LatentPairs(normal(2000, 4), steps, metric, metric), 4, alone, turns=2)
+    moved = bank(torch.zeros(4, 4), torch.arange(4)[:, None], torch.full((4, 1), 5.0), torch.zeros(4, 4))
+    turns = moved[moved[:, 0].abs() > 0.3] * RADIANS * SHOWN
+    np.testing.assert_allclose(np.degrees(turns[:, 0].sort().values), [-20, 20], rtol=0.06)
+    assert turns[:, 1:].abs().max() < 0.01

@@ -1,0 +1,45 @@
+"""SAM 2.1, which turns a box or some points into an outline."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+from latent_augment.footage.teachers.hub import as_input, load_teacher
+
+TEACHER = "facebook/sam2.1-hiera-tiny"
+SIDE = 384  # It was trained on 1024 pixels. Cut around the object, this many serve, in a fifth of the time.
+LEAST_QUALITY = 0.8  # its own estimate of an outline's IoU
+
+
+def load_segmenter() -> Any:
+    changes = {
+        "prompt_encoder_config.image_size": SIDE,
+        "vision_config.backbone_feature_sizes": [[SIDE // stride] * 2 for stride in (4, 8, 16)],
+    }
+    otherwise = "Going on without its outlines; masks or polygons in --labels can replace them."
+    return load_teacher("Sam2Model", TEACHER, 156, otherwise, changes=changes)
+
+
+@torch.no_grad()
+def segment(teacher: Any, frame: np.ndarray, prompt: np.ndarray, reach: float) -> np.ndarray | None:
+    """The mask of what an xyxy box holds, or of what (n, 2) points lie on. None if the teacher is unsure.
+
+    It sees the RGB frame as far as `reach` pixels beyond the prompt.
+    """
+    points = prompt.reshape(-1, 2)
+    low, high = (
+        np.clip(end, 0, frame.shape[1::-1]).astype(int) for end in (points.min(0) - reach, points.max(0) + reach)
+    )
+    if (size := high - low).min() < 2:
+        return None
+    area, at = np.s_[low[1] : high[1], low[0] : high[0]], torch.tensor((points - low) / size * SIDE).float()
+    if prompt.ndim == 1:
+        given = {"input_boxes": at.view(1, 1, 4)}
+    else:
+        given = {"input_points": at[None, None], "input_labels": torch.ones(1, 1, len(at), dtype=torch.int64)}
+    answer = teacher(pixel_values=as_input(frame[area], SIDE, SIDE), multimask_output=False, **given)
+    mask = np.zeros(frame.shape[:2], bool)
+    mask[area] = cv2.resize(cv2.GaussianBlur(answer.pred_masks[0, 0, 0].numpy(), (3, 3), 0), size.tolist()) > 0
+    return mask if answer.iou_scores.max() >= LEAST_QUALITY and mask.any() else None

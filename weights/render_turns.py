@@ -1,0 +1,134 @@
+"""Render short clips in which the people of the stills turn or nod, and add their boxes to the labels.
+
+    python weights/render_turns.py DATA HEAD_MODEL labels.json FOLDER all-labels.json
+
+The mean head of ICT-FaceKit is fitted to five points, which are model-labelled with dlib. Its depth moves the photo's
+own pixels as a rotation does, while the shoulders and the scenery stay.
+"""
+
+import importlib.util
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import cv2
+import dlib
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+from latent_augment.files.pictures import read_picture, to_rgb
+
+FIVE_POINTS = [45, 42, 36, 39, 33]  # of the 68, in dlib's order
+SWEEPS = {"turn": (0, 10, 20, 30), "nod": (0, 7, 14, 21)}  # degrees
+NOD_SHARE, STILLS_PER_FOLDER = 0.6, 25  # `train` takes a folder for one person, and gives each a share of its batches
+EVERY = 2  # of the stills: more would crowd out the real footage
+SIDE, FACE = 192, 80  # pixels across a clip, and across the face's box in it
+PIVOT = 7.5  # cm behind the eyes
+POSE_PRIOR = np.array([0.1, 0.01, 0.0])  # on pitch, yaw and roll. Five points say little about the pitch
+WORST_FIT = 0.035  # RMS, in eye spans
+
+
+def load_head(path: Path) -> np.ndarray:
+    """The 68 landmarks and then the surface from the chin up: in cm from the pivot, with y down and z to the viewer."""
+    model = np.load(path)
+    vertices, marks = model["mean"] * [1, -1, 1], model["landmarks68"]
+    vertices = vertices - vertices[marks[36:48]].mean(0) + [0, 0, PIVOT]
+    corners = vertices[model["triangles"]]
+    surface = np.vstack([vertices, corners.mean(1), (corners[:, 0] + corners[:, 1]) / 2])
+    return np.vstack([vertices[marks], surface[surface[:, 1] < vertices[marks[8], 1] + 0.8]])
+
+
+def fit(head: np.ndarray, points: np.ndarray) -> np.ndarray | None:
+    """The head's vertices and last its pivot, in pixels, or None if it does not fit the points."""
+    span = np.linalg.norm(points[0] - points[2])
+
+    def placed(vertices: np.ndarray, pose: np.ndarray) -> np.ndarray:
+        return Rotation.from_rotvec(pose[:3]).apply(vertices) * pose[3] + [*pose[4:], 0]
+
+    def misfit(pose: np.ndarray) -> np.ndarray:
+        return np.r_[(placed(head[FIVE_POINTS], pose)[:, :2] - points).ravel() / span, POSE_PRIOR * pose[:3]]
+
+    result = least_squares(misfit, [0, 0, 0, span / 9, *points.mean(0)])
+    return placed(np.vstack([head, [0, 0, 0]]), result.x) if np.std(result.fun[:10]) < WORST_FIT else None
+
+
+def depth_and_share(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's depth, and how much it takes part in the motion: fully on the head, and less and less around it."""
+    depth, (x, y) = np.zeros((SIDE, SIDE), np.float32), vertices[:, :2].round().astype(int).clip(0, SIDE - 1).T
+    np.maximum.at(depth, (y, x), vertices[:, 2].astype(np.float32))
+    closed = cv2.morphologyEx(depth, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    depth = np.where(closed - depth > 0.1 * FACE, closed, depth)  # holes between the points, but not creases
+    away, nearest = cv2.distanceTransformWithLabels(
+        np.uint8(depth <= 0), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    depth = np.r_[0, depth[depth > 0]][nearest].astype(np.float32)
+    return cv2.GaussianBlur(cv2.medianBlur(depth, 3), (0, 0), 0.6), cv2.GaussianBlur(
+        np.exp(-np.square(away / (0.2 * FACE))), (0, 0), 2
+    )
+
+
+def turned(picture: np.ndarray, depth: np.ndarray, share: np.ndarray, pivot: float, degrees: float) -> np.ndarray:
+    """The picture with the head turned to the right. What comes to lie behind something nearer is hidden."""
+    y, x = np.indices(depth.shape, np.float32)
+    angle = np.radians(degrees)
+    moved = np.maximum.accumulate(x + share * ((x - pivot) * (np.cos(angle) - 1) + depth * np.sin(angle)), axis=1)
+    sources = np.array([np.interp(x[0], row + 1e-4 * x[0], x[0]) for row in moved], np.float32)
+    return cv2.remap(picture, sources, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+def sweep(picture: np.ndarray, vertices: np.ndarray, kind: str, sign: int) -> list[tuple[np.ndarray, list[float]]]:
+    """Frames and their boxes. Each direction is a turn to the right, in a picture that is transposed or mirrored."""
+    axis, (depth, share) = int(kind == "nod"), depth_and_share(vertices[:-1])
+    pivot = (SIDE - 1) / 2 + sign * (vertices[-1, axis] - (SIDE - 1) / 2)
+    planes = [np.ascontiguousarray(plane.swapaxes(0, axis)[:, ::sign]) for plane in (picture, depth, share)]
+    frames = []
+    for degrees in SWEEPS[kind]:
+        corner = (SIDE - FACE) / 2 + np.eye(2)[axis] * sign * 0.6 * depth.max() * np.sin(np.radians(degrees))
+        frames.append((turned(*planes, pivot, degrees)[:, ::sign].swapaxes(0, axis), [*corner.round(1), FACE, FACE]))
+    return frames
+
+
+def write_clip(path: Path, frames: list[np.ndarray]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(path, "w") as container:
+        stream = container.add_stream("mjpeg", 3, {"qmax": "2"}, width=SIDE, height=SIDE, pix_fmt="yuvj444p")
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
+        container.mux(stream.encode())
+
+
+def fitted_stills(data: Path, coco: dict, head: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Some of the stills that the head fits: each one's number, its picture around the face, and the head in it."""
+    models = Path(importlib.util.find_spec("face_recognition_models").origin).parent / "models"
+    predictor = dlib.shape_predictor(str(models / "shape_predictor_5_face_landmarks.dat"))
+    stills = [(i, a) for i, a in zip(coco["images"], coco["annotations"], strict=True) if i["file_name"][-4:] == ".jpg"]
+    for n, (image, annotation) in enumerate(stills[::EVERY]):
+        x, y, side, _ = annotation["bbox"]
+        zoom, margin = FACE / side, (SIDE - FACE) // 2
+        matrix = np.array([[zoom, 0, margin - zoom * x], [0, zoom, margin - zoom * y]])
+        picture = to_rgb(read_picture(data / image["file_name"]))
+        picture = cv2.warpAffine(picture, matrix, (SIDE, SIDE), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        found = predictor(picture, dlib.rectangle(margin, margin + 6, margin + FACE, margin + FACE + 6))
+        if (vertices := fit(head, np.array([(p.x, p.y) for p in found.parts()], float))) is not None:
+            yield n, picture, vertices
+
+
+def main(data: Path, head_model: Path, labels: Path, folder: Path, out: Path) -> None:
+    cv2.setNumThreads(0)
+    coco, rng = json.loads(labels.read_text()), np.random.default_rng(0)
+    for n, picture, vertices in fitted_stills(data, coco, load_head(head_model)):
+        for kind in list(SWEEPS)[: 1 + (rng.random() < NOD_SHARE)]:
+            name = f"turns-{n // STILLS_PER_FOLDER}/{kind}-{n}.mkv"
+            frames = sweep(picture, vertices, kind, rng.choice([-1, 1]))
+            write_clip(folder / name, [frame for frame, _ in frames])
+            for number, (_, box) in enumerate(frames):
+                coco["images"].append({"id": (key := len(coco["images"])), "file_name": name, "frame_id": number})
+                coco["annotations"].append({"id": key, "image_id": key, "category_id": 1, "bbox": box})
+    out.write_text(json.dumps(coco))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
