@@ -24,7 +24,7 @@ step motions latent-augment train "$data" "$work/turns" --stills "$data/stills" 
 
 latent-augment motions "$work/motions" --out "$work/faces.safetensors" \
     --name "$(python "$here/name_motions.py" "$data" "$head" "$work/labels.json" "$work/motions")" \
-    --default turn-left,turn-right,turn-left,turn-right,nod-up,nod-down --steps 0.5 5 --skew 1 \
+    --default turn-left,turn-right,turn-left,turn-right,nod-up,nod-down --steps 0.5 5 \
     --terms "CC BY-SA 4.0, as far as they are ours to license. The data's terms are in faces.md" \
     --data-note "786 clips of about 175 people, 3,591 stills, and turns rendered from those. See faces.md" \
     --command-note weights/make_faces.sh

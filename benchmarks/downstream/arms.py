@@ -21,7 +21,6 @@ class Arm:
     elastic: float = 0.0  # the spread of its displacements, as a share of the picture's width
     trivial: bool = False
     steps: tuple[float, float] | None = None  # ours
-    defaults: bool = False  # ours, with the model's own steps
     oracle: bool = False  # warps to the true shapes of other faces: the most that a model of motion could know
 
     def __str__(self) -> str:
@@ -32,11 +31,11 @@ def make_pool(
     arm: Arm, images: Tensor, points: Tensor | None, copies: int, weights: str, share: float = SHARE
 ) -> tuple[Tensor, Tensor | None]:
     """`copies` variants of each picture, made once for a run. Variant n comes from picture n % N."""
-    if not (arm.elastic or arm.trivial or arm.steps or arm.defaults):
+    if not (arm.elastic or arm.trivial or arm.steps):
         return images, points
     images, points = images.repeat(copies, 1, 1, 1), None if points is None else points.repeat(copies, 1, 1)
     warps = []
-    if arm.steps or arm.defaults:
+    if arm.steps:
         augmenter = functional.Augmenter(p=share, steps=arm.steps, weights=weights)
         warps.append(augmenter.warp(images, augmenter.draw(len(images))))
     if arm.elastic:

@@ -70,7 +70,8 @@ def apply_to_folder(
     outcome, place = Outcome(skipped=_left_out(everything, files, given)), _placer(folder, destination, given)
     tags, jobs = [""] * originals + [f"_{n + 1}" for n in range(variants)], []
     for file in [file for file in files if file in given.entries] if labels else files:
-        own = [file, *filter(None, [(entry := given.entries.get(file)) and entry.own_file])]
+        entry = given.entries.get(file)
+        own = [file, entry.own_file] if entry and entry.own_file else [file]
         targets = {tag: [place(path).with_stem(path.stem + tag) for path in own] for tag in tags}
         jobs.append(_Job(file, entry, f"{seed}/{file.relative_to(folder).as_posix()}", targets))
     augmenter.check()  # before any file is written

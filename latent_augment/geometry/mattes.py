@@ -10,22 +10,24 @@ PAINTED_SIDE, COMPARED_SIDE, NEIGHBOURHOOD = 256, 32, 5  # cells along the longe
 COLOUR_WEIGHT, SHARPNESS = 3.0, 1.2  # logits; weight for each logit
 DISC, SMALLEST_DISC = 0.015, 3.0  # a point's radius, as a share of the longer side and in pixels
 SPANNED = 0.75  # of a box's width and of its height, by the outline of an object that it holds
+FADING = 2.0  # logits for each side of a window beyond it
 _ABSENT = -20.0
 
 
 def paint(windows: Tensor, logits: Tensor, size: tuple[int, ...]) -> Tensor:
     """(N, K, M, M) logits over (N, K, 3) windows -> their greatest, on a coarse (N, 1, h, w) grid over the picture.
 
-    An outline that reaches its window's edge goes on from there, as a body does below a face.
+    An outline that reaches its window's edge goes on for a while, as a body does below a face.
     """
-    weights, cells = [], logits.shape[-1]
+    weights, beyond, cells = [], [], logits.shape[-1]
     for axis, (side, count) in enumerate(zip(size[::-1], _grid(size, PAINTED_SIDE)[::-1], strict=True)):
         places = torch.arange(0.5, count, dtype=torch.float32, device=logits.device) * (side / count)
         places = (places - windows[..., axis, None]) / windows[..., 2:].clamp(min=1) * cells - 0.5
         numbers = torch.arange(cells, dtype=torch.float32, device=logits.device)[:, None]
+        beyond.append((places - places.clamp(0, cells - 1)).abs() * (FADING / cells))
         weights.append((1 - (places.clamp(0, cells - 1)[:, :, None] - numbers).abs_()).clamp_(min=0))
     logits = logits.where(windows[..., 2, None, None] > 0, _ABSENT)
-    return (weights[1].mT @ logits @ weights[0]).amax(1, keepdim=True)
+    return (weights[1].mT @ logits @ weights[0] - beyond[0][:, :, None] - beyond[1][..., None]).amax(1, keepdim=True)
 
 
 def snap_to_edges(colours: Tensor, logits: Tensor) -> Tensor:

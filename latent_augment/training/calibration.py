@@ -55,7 +55,9 @@ def calibrate_bias(model: Model, tracks: Sequence[Track]) -> float:
             cases.append((image, windows, torch.from_numpy(mask)))
     for bias in BIASES if cases else ():
         trial.config = dataclasses.replace(trial.config, outline_bias=bias)
-        kept = [make_mattes(trial, *case, Labels(None, None, None))[0, mask].float().mean() for *case, mask in cases]
+        kept = [
+            make_mattes(trial, image, at, Labels(None, None, None))[0, mask].float().mean() for image, at, mask in cases
+        ]
         if np.mean(kept) >= 255 * KEPT:
             break
     return trial.config.outline_bias

@@ -13,6 +13,7 @@ from synthetic import write_footage
 from latent_augment.cli import main
 from latent_augment.evaluation.preview import PORTRAIT, TILE
 from latent_augment.files.pictures import read_pages
+from latent_augment.functional import Augmenter
 from latent_augment.model.loading import find_weights, read_model
 
 
@@ -118,3 +119,10 @@ def test_the_stages_run_one_at_a_time(tmp_path):
     assert "Held-out scores" in (tmp_path / "three.report.html").read_text()
     scores = json.loads(run("evaluate data/ball0 --weights three --json").stdout)
     assert scores["pairs"] > 0 and scores["copy"] > 0
+
+
+def test_motions_sets_the_default_steps_and_their_skew():
+    run("motions faces --steps 1 3 --skew 2 --out m")
+    default, given = (Augmenter(steps=steps, weights="m").moves(range(500)).steps for steps in (None, (1, 3)))
+    assert 1 <= default.min() < default.max() <= 3
+    assert (np.median(default), np.median(given)) == pytest.approx((1.5, 2), abs=0.12)

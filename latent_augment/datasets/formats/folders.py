@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -59,7 +60,7 @@ def _pose(numbers: np.ndarray) -> np.ndarray:
 
 
 def _is_marked(pose: np.ndarray) -> np.ndarray:
-    return (pose[:, :2] > 0).any(1, keepdims=True) & (pose[:, 2:] > 0).all(1, keepdims=True)
+    return np.asarray((pose[:, :2] > 0).any(1) & (pose[:, 2:] > 0).all(1))[:, None]
 
 
 @dataclass
@@ -73,7 +74,7 @@ class _Mask(Entry):
 
     def variant(self, moved: Marks, size: Size, tag: str) -> bytes:
         mask, kind = self._read(), Image.registered_extensions()[self.own_file.suffix.lower()]
-        exact = {"WEBP": {"lossless": True}, "JPEG": {"quality": 100}}.get(kind, {})
+        exact: Any = {"WEBP": {"lossless": True}, "JPEG": {"quality": 100}}.get(kind, {})
         to_pil(from_pil(mask).new_tensor(np.array(moved.masks)), mask).save(encoded := io.BytesIO(), kind, **exact)
         return encoded.getvalue()
 

@@ -38,6 +38,7 @@ class Row(NamedTuple):
 def parse_table(path: Path) -> tuple[Table, list[Row]]:
     """The header is the first row that names the columns, and it tells the delimiter and the kind of table."""
     text = read_text(path)
+    head: list[list[str]]
     for delimiter in ",;\t|":
         reader, table, head, rows = (
             csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True),
