@@ -4,19 +4,10 @@ from typing import Any
 
 import click
 
-from latent_augment.cli import models, pictures, training
+from latent_augment.cli import models, pictures, training, trial
 from latent_augment.errors import LatentAugmentError
 
-TRAIN_EXTRA = {
-    "av",
-    "cv2",
-    "huggingface_hub",
-    "jinja2",
-    "lightning_fabric",
-    "matplotlib",
-    "pycocotools",
-    "transformers",
-}
+TRAIN_EXTRA = "av cv2 huggingface_hub jinja2 joblib lightning_fabric matplotlib pycocotools scipy transformers"
 
 
 class Commands(click.Group):
@@ -26,7 +17,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except ModuleNotFoundError as error:
-            if (error.name or "").partition(".")[0] not in TRAIN_EXTRA:
+            if (error.name or "").partition(".")[0] not in TRAIN_EXTRA.split():
                 raise
             raise click.ClickException(
                 f'This command needs the train extra ({error.name} is missing). In a clone, run: pip install ".[train]"'
@@ -39,7 +30,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[pictures.preview, pictures.apply, models.info, models.motions, models.evaluate, *training.COMMANDS],
+    commands=[*pictures.COMMANDS, *models.COMMANDS, *training.COMMANDS, trial.trial],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="latent-augment")

@@ -60,10 +60,13 @@ def motions(file: str, out: Path | None, **edits: Any) -> None:
 @options.labels
 @options.boxes
 @options.cache
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.as_json
 @options.progress
 def evaluate(as_json: bool, **settings: Any) -> None:
     """Score a model beside copying and a random warp. DATA is footage that the model has not seen."""
     from latent_augment.evaluation import scores, summary
 
     click.echo((json.dumps if as_json else summary.describe_scores)(scores.evaluate(**settings)))
+
+
+COMMANDS = [info, motions, evaluate]

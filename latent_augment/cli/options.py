@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,18 @@ labels = click.option("--labels", type=INPUT, help="COCO, CSV, or a folder: YOLO
 cache = click.option("--cache", type=FOLDER, help="For decoded footage.  [default: ~/.cache/latent-augment]")
 progress = click.option("--progress/--no-progress", default=True, help="Show progress bars.")
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="The random seed.")
+backgrounds = click.option("--backgrounds", type=INPUT, help="Pictures for new scenery.  [default: stock photos]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+_REGIONS = click.Choice(["auto", "full", "boxes", "mask"])
+region = click.option("--region", type=_REGIONS, default="auto", help="Find the object, or take it as given.")
+
+
+@contextlib.contextmanager
+def settings_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TypeError, ValueError) as error:  # the transform's own checks of its settings
+        raise click.ClickException(str(error)) from None
 
 
 def split(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:

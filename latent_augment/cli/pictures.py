@@ -1,7 +1,6 @@
 """The commands that augment pictures."""
 
 import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,7 @@ import click
 from latent_augment.cli import options
 from latent_augment.config import MAX_STEPS
 
-_REGIONS = click.Choice(["auto", "full", "boxes", "mask"])
-_region = click.option(
-    "--region", type=_REGIONS, default="auto", help="Find the object, or take the whole picture or its labels."
-)
-
 _scenery = click.option("--scenery", type=click.FloatRange(0, 1), default=0.0, help="The chance of new surroundings.")
-_backgrounds = click.option("--backgrounds", type=options.INPUT, help="Their pictures.  [default: stock photos]")
 
 
 def _steps(_context: click.Context, _option: click.Parameter, value: str | None) -> list[float] | None:
@@ -27,14 +20,6 @@ def _steps(_context: click.Context, _option: click.Parameter, value: str | None)
     raise click.BadParameter(f"give numbers from 0 to {MAX_STEPS:g} with commas between them, not {value!r}.")
 
 
-@contextlib.contextmanager
-def _settings_errors() -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, TypeError, ValueError) as error:  # the transform's own checks of its settings
-        raise click.ClickException(str(error)) from None
-
-
 @click.command()
 @click.argument("images", nargs=-1, type=options.INPUT_FILE)
 @options.labels
@@ -42,14 +27,14 @@ def _settings_errors() -> Iterator[None]:
 @options.weights(default="faces")
 @click.option("--steps", default="0,1,2,4,8", callback=_steps, help="The columns. A GIF runs to the largest.")
 @options.names("--motions", help="The motions to show.  [default: all]")
-@_region
+@options.region
 @_scenery
-@_backgrounds
+@options.backgrounds
 def preview(images: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Show each motion at rising steps. Without IMAGES, a bundled portrait is used."""
     from latent_augment.evaluation.preview import write_preview
 
-    with _settings_errors():
+    with options.settings_errors():
         write_preview(images, out, **settings)
     click.echo(f"Wrote {out}")
 
@@ -63,9 +48,9 @@ def preview(images: tuple[Path, ...], out: Path, **settings: Any) -> None:
 @options.weights(default="faces")
 @click.option("--steps", callback=_steps, help="K, or a range LOW,HIGH.  [default: the model's own]")
 @options.names("--motions", help='The motions to draw from, or "all".  [default: the default set]')
-@_region
+@options.region
 @_scenery
-@_backgrounds
+@options.backgrounds
 @click.option("--device", help="Where the nets run, such as cuda.  [default: cpu]")
 @options.seed
 @click.option("--workers", type=options.COUNT, help="Processes.  [default: the cores, up to 16; 1 on a GPU]")
@@ -77,7 +62,7 @@ def apply(src: Path, dst: Path, weights: str, steps: Any, motions: Any, region: 
     from latent_augment.functional import Augmenter
 
     steps, motions = steps[0] if steps and len(steps) == 1 else steps, "all" if motions == ["all"] else motions or None
-    with _settings_errors():
+    with options.settings_errors():
         augmenter = Augmenter(1, steps, weights, device, motions, region, rest.pop("scenery"), rest.pop("backgrounds"))
         outcome = apply_to_folder(src, dst, augmenter, **rest)
     for file, reason in outcome.skipped:
@@ -87,3 +72,6 @@ def apply(src: Path, dst: Path, weights: str, steps: Any, motions: Any, region: 
     click.echo(f"Wrote {outcome.written} variants to {dst}")
     if not outcome.is_whole:
         raise click.ClickException("Some pictures have no variants, since those could not be written whole.")
+
+
+COMMANDS = [preview, apply]

@@ -27,6 +27,7 @@ class Marks:
     polygons: list[np.ndarray] = field(default_factory=list)
     masks: list[np.ndarray] = field(default_factory=list)  # (H, W)
     bends: bool = True  # whether polygons may get more points
+    poses: list[int] = field(default_factory=list)  # how many of the points each individual has, in their order
 
     def as_labels(self, size: Size) -> dict[str, list[torch.Tensor]]:
         """As `Augmenter.warp` takes them. Each polygon is a mask."""
@@ -46,7 +47,7 @@ class Marks:
         inside, was_inside = (((at >= -0.5) & (at <= size - 0.5)).all(1, keepdims=True) for at in (points, self.points))
         masks = [warp_masks(from_array(mask)[None], warp)[0].numpy() for mask in self.masks]
         polygons = [_bent(polygon, warp, size, LONGEST_EDGE if self.bends else 1) for polygon in self.polygons]
-        return Marks(boxes, np.where(was_inside & ~inside, np.nan, points), polygons, masks)
+        return Marks(boxes, np.where(was_inside & ~inside, np.nan, points), polygons, masks, poses=self.poses)
 
 
 def filled(polygons: Sequence[np.ndarray], size: Size) -> np.ndarray:

@@ -40,6 +40,7 @@ class _Picture(Entry):
             else:
                 marks.polygons += [polygon * zoom for polygon in region or ()]
         marks.boxes, marks.points = np.reshape(boxes, (-1, 4)) * np.tile(zoom, 2), np.concatenate(points)
+        marks.poses = [len(own) for own in points if len(own)]
         return marks
 
     def variant(self, moved: Marks, size: Size, tag: str) -> tuple[dict, list[dict]]:

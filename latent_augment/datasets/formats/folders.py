@@ -35,7 +35,8 @@ class _Yolo(Entry):
                 centre, extent = numbers[1:5].reshape(2, 2) * size
                 boxes.append(np.r_[centre - extent / 2, centre + extent / 2][None])
                 points.append(np.where(_is_marked(pose := _pose(numbers)), pose[:, :2] * size - 0.5, np.nan))
-        return Marks(np.concatenate(boxes), np.concatenate(points), polygons, bends=not self.corners_only)
+        poses = [len(own) for own in points if len(own)]
+        return Marks(np.concatenate(boxes), np.concatenate(points), polygons, bends=not self.corners_only, poses=poses)
 
     def variant(self, moved: Marks, size: Size, tag: str) -> bytes:
         boxes, polygons, points, lines = iter(moved.boxes), iter(moved.polygons), moved.points, []

@@ -18,14 +18,15 @@ class _Rows(Entry):
     rows: list[tuple[Table, Row]] = field(default_factory=list)
 
     def marks(self, size: Size) -> Marks:
-        boxes, points = [np.zeros((0, 4))], [np.zeros((0, 2))]
+        boxes, points, poses = [np.zeros((0, 4))], [np.zeros((0, 2))], []
         for table, row in self.rows:
             pairs = _numbers(table, row).reshape(-1, 2)
             if table.has_keypoints:
                 points.append(pairs)
+                poses += [len(columns) // 2 for columns in table.individuals.values()]
             else:
                 boxes.append(pairs.cumsum(0).reshape(1, 4))
-        return Marks(np.concatenate(boxes), np.concatenate(points))
+        return Marks(np.concatenate(boxes), np.concatenate(points), poses=poses)
 
     def variant(self, moved: Marks, size: Size, tag: str) -> list[tuple[Path, list[str]]]:
         boxes, points, written = iter(moved.boxes), moved.points.ravel(), []

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,16 @@ class Table(NamedTuple):
     @property
     def has_keypoints(self) -> bool:
         return self.header[0] == "coords"
+
+    @property
+    def individuals(self) -> dict[str, list[int]]:
+        """The columns of each one's x and y values. In a project of one animal, its name is empty."""
+        named = (names for names in map(_column_names, self.head) if names[:1] == ["individuals"])
+        columns = defaultdict(list)
+        for n, (key, name) in enumerate(zip(self.header, next(named, [""] * len(self.header)), strict=False)):
+            if key in ("x", "y"):
+                columns[name].append(n)
+        return columns
 
 
 class Row(NamedTuple):
@@ -88,10 +99,8 @@ def read_table(path: Path) -> Iterator[Label]:
 
 
 def _read_keypoints(table: Table, row: Row) -> Iterator[Label]:
-    named = (names for names in map(_column_names, table.head) if names[:1] == ["individuals"])
-    header, individuals = table.header, next(named, [""] * len(table.header))
-    for individual in dict.fromkeys(individuals[header.index("x") :]):
-        columns = [n for n, key in enumerate(header) if key in ("x", "y") and individuals[n] == individual]
+    header = table.header
+    for individual, columns in table.individuals.items():
         points = np.reshape([number_in(row.cells[n].strip() or "nan", header[n], row.place) for n in columns], (-1, 2))
         if np.isfinite(points).any() and individual != "single":  # which holds the landmarks of the scene
             yield Label(row.name, None, box_around(points + 0.5, POINT_MARGIN), row.place, picture=row.picture)
