@@ -6,8 +6,10 @@ A box that holds nothing (empty, inverted or not finite) or that no window touch
 import torch
 from torch import Tensor
 
+from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, library, quiet, take
 from latent_augment.geometry.coordinates import can_move, updated
 from latent_augment.geometry.edges import cross, moved_outlines
+from latent_augment.geometry.points import Slots
 from latent_augment.geometry.warp import Warp, follower
 
 
@@ -16,9 +18,11 @@ def warp_boxes(boxes: Tensor, warp: Warp) -> Tensor:
     """Move (B, ..., 4) boxes (x1, y1, x2, y2), given in pixel edges."""
     if not can_move(boxes, warp, "boxes", 4):
         return boxes
-    low, high = boxes.detach().float().split(2, dim=-1)
+    given = as_array(boxes.float())
+    low, high = given[..., :2], given[..., 2:]
     corners, changed = _enclose(_corners(low, high), warp, upright=True)
-    return updated(boxes, corners[..., ::2, :].flatten(-2), changed[..., 0] & (low < high).all(-1, keepdim=True))
+    changed = changed[..., 0] & (low < high).all(-1)[..., None]
+    return updated(boxes, as_tensor(corners[..., ::2, :].reshape(given.shape)), as_tensor(changed))
 
 
 @follower(2, "boxes")
@@ -26,7 +30,7 @@ def warp_quadrilaterals(corners: Tensor, warp: Warp) -> Tensor:
     """Move (B, ..., 4, 2) quadrilaterals, given in pixel edges, to the corners of upright boxes."""
     if not can_move(corners, warp, "corners", 4, 2):
         return corners
-    return updated(corners, *_enclose(corners.detach().float(), warp, upright=True))
+    return updated(corners, *map(as_tensor, _enclose(as_array(corners.float()), warp, upright=True)))
 
 
 @follower(2, "boxes")
@@ -34,32 +38,37 @@ def warp_rotated_boxes(corners: Tensor, warp: Warp) -> Tensor:
     """Move (B, ..., 4, 2) corners of rotated rectangles, given in pixel edges. Each turns with what it holds."""
     if not can_move(corners, warp, "corners", 4, 2):
         return corners
-    return updated(corners, *_enclose(corners.detach().float(), warp, upright=False))
+    return updated(corners, *map(as_tensor, _enclose(as_array(corners.float()), warp, upright=False)))
 
 
-def _enclose(corners: Tensor, warp: Warp, *, upright: bool) -> tuple[Tensor, Tensor]:
+def _enclose(corners: Array, warp: Warp, *, upright: bool) -> tuple[Array, Array]:
     """The (B, ..., 4, 2) rectangles around the moved quadrilaterals, and (B, ..., 1, 1) whether each changes."""
-    shape, corners = corners.shape, corners.reshape(len(corners), -1, 4, 2)
-    count = corners.shape[1]
-    area = cross(corners[:, :, 2] - corners[:, :, 0], corners[:, :, 3] - corners[:, :, 1])
-    holds = area.isfinite() & (area != 0)
-    points, owners, moved = moved_outlines(corners.where(holds[..., None, None], 0), warp.to(corners.device))
-    if not upright:  # Sums of products, since autocast would run a matrix product in half precision.
-        axes = _mean_axes(points[:, : 4 * count].unflatten(1, (count, 4)))
-        own = axes.gather(1, owners.clamp(max=count - 1)[..., None, None].expand(-1, -1, 2, 2))
-        points = (points[:, :, None] * own).sum(-1)
-    values = torch.cat([-points, points, moved[..., None]], -1)
-    extremes = values.new_full((len(values), count + 1, 5), -torch.inf)
-    extremes = extremes.scatter_reduce_(1, owners[..., None].expand_as(values), values, "amax")[:, :count]
-    tight = _corners(-extremes[..., :2], extremes[..., 2:4])
-    if not upright:
-        tight = (tight[..., None] * axes[:, :, None]).sum(-2)
-    return tight.view(shape), (holds & (extremes[..., 4] > 0)).view(*shape[:-2], 1, 1)
+    xp, shape, corners = library(corners), corners.shape, corners.reshape(len(corners), -1, 4, 2)
+    count, slots = corners.shape[1], Slots.of(warp, as_tensor(corners).device)
+    with quiet():
+        area = cross(corners[:, :, 2] - corners[:, :, 0], corners[:, :, 3] - corners[:, :, 1])
+        holds = xp.isfinite(area) & (area != 0)
+        points, owners, moved = moved_outlines(xp.where(holds[..., None, None], corners, 0), slots)
+        if not upright:  # Sums of products, since autocast would run a matrix product in half precision.
+            axes = as_array(_mean_axes(as_tensor(points[:, : 4 * count].reshape(corners.shape))))
+            points = (points[:, :, None] * take(axes, owners.clip(0, count - 1))).sum(-1)
+        extremes = _greatest(xp.concatenate([-points, points, floats(moved)[..., None]], -1), owners, count)
+        tight = _corners(-extremes[..., :2], extremes[..., 2:4])
+        if not upright:
+            tight = (tight[..., None] * axes[:, :, None]).sum(-2)
+    return tight.reshape(shape), (holds & (extremes[..., 4] > 0)).reshape(*shape[:-2], 1, 1)
 
 
-def _corners(low: Tensor, high: Tensor) -> Tensor:
-    (x1, y1), (x2, y2) = low.unbind(-1), high.unbind(-1)
-    return torch.stack([x1, y1, x2, y1, x2, y2, x1, y2], -1).unflatten(-1, (4, 2))
+def _greatest(values: Array, owners: Array, count: int) -> Array:
+    """(B, count, C) from (B, S, C) values. The owner `count` is nobody."""
+    values = as_tensor(values)
+    extremes = values.new_full((len(values), count + 1, values.shape[2]), -torch.inf)
+    return as_array(extremes.scatter_reduce_(1, as_tensor(owners[..., None]).expand_as(values), values, "amax"))[:, :-1]
+
+
+def _corners(low: Array, high: Array) -> Array:
+    x1, y1, x2, y2 = low[..., :1], low[..., 1:], high[..., :1], high[..., 1:]
+    return library(low).concatenate([low, x2, y1, high, x1, y2], -1).reshape(*low.shape[:-1], 4, 2)
 
 
 def _mean_axes(corners: Tensor) -> Tensor:

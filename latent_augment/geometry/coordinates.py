@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from latent_augment.fast.arrays import Array, as_array
 from latent_augment.geometry.devices import copying
 from latent_augment.geometry.warp import Warp
 
@@ -23,10 +24,10 @@ def refuse_shares(values: Tensor, warp: Warp, name: str) -> None:
     """Raise for coordinates that run from 0 or -1 to 1."""
     if not values.is_floating_point() or not values.numel() or max(warp.size or [0]) < _LEAST_SIDE:
         return
+    if values.is_cpu and (abs(as_array(values.float())) > _LARGEST_SHARE).any():
+        return
     points = values.detach().reshape(-1, 2).nan_to_num()
     small = points.abs().max() <= _LARGEST_SHARE
-    if points.is_cpu and not small:
-        return
     # Two different fractions on one axis: a box that a crop cut down to the corner pixel has only one.
     fractions = points.frac() != 0
     varied = (points.where(fractions, -2).amax(0) > points.where(fractions, 2).amin(0)).any()
@@ -35,6 +36,12 @@ def refuse_shares(values: Tensor, warp: Warp, name: str) -> None:
         torch._assert_async(~(small & varied), message)  # Reading the answer would stall the GPU.
     elif small & varied:
         raise ValueError(message)
+
+
+def is_missing(points: Array) -> Array:
+    """Whether each of (..., 2) points is (0, 0) or (-1, -1)."""
+    x, y = points[..., 0], points[..., 1]
+    return (x == y) & ((x == 0) | (x == -1))
 
 
 def updated(original: Tensor, values: Tensor, changed: Tensor) -> Tensor:

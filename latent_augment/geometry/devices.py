@@ -31,11 +31,6 @@ def full_precision(device: torch.device) -> contextlib.AbstractContextManager:
     return torch.autocast(device.type, enabled=False) if mixed else contextlib.nullcontext()
 
 
-def worth_doing(needed: Tensor) -> Tensor:
-    """The places where (N,) `needed` is not zero. A GPU cannot count them without a stall, so there it is all N."""
-    return needed.nonzero()[:, 0] if needed.is_cpu else torch.arange(len(needed), device=needed.device)
-
-
 def as_bits(values: Tensor) -> Tensor:
     """The same memory as integers, which every backend copies exactly."""
     return values.view(_INTEGERS[values.dtype.itemsize])

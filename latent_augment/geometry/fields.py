@@ -43,7 +43,9 @@ def times(matrices: Tensor, vectors: Tensor) -> Tensor:
 
 def turned(values: Tensor, rotations: Tensor) -> Tensor:
     """(N, C, S, S) values, each read at its own place times an (N, 2, 2) matrix."""
-    return sample(values, times(rotations, cell_centres(values.shape[-1], values.device)[None]))
+    size = values.shape[-1]
+    grid = cell_centres(size, values.device).permute(1, 2, 0).reshape(-1, 2) @ rotations.transpose(1, 2)
+    return F.grid_sample(values, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False)
 
 
 def finished(forward: Tensor, outline: Tensor) -> Tensor:
@@ -91,10 +93,8 @@ def without_folds(field: Tensor) -> Tensor:
 
     It is smoothed where it stretches the picture too far. Only if that is not enough is all of it scaled down.
     """
-    inner = fade(field.shape[-1], field.device) > 0
+    inner, gentle = fade(field.shape[-1], field.device).sign(), MAX_STRETCH - 0.15
     for _ in range(RELAXATIONS):
-        excess = F.max_pool2d(functools.reduce(torch.maximum, shortening(field).split(1, 1)), 2, 1, 1) - (
-            MAX_STRETCH - 0.15
-        )
-        field = field + (excess / 0.2).clamp(0, 1) * inner * (F.avg_pool2d(field, 3, 1, 1) - field)
-    return field / (shortening(field).amax((1, 2, 3), keepdim=True).clamp(min=MAX_STRETCH) / MAX_STRETCH)
+        worst = F.max_pool2d(functools.reduce(torch.maximum, shortening(field).split(1, 1)), 2, 1, 1)
+        field = field + ((worst - gentle).relu() / 0.2).minimum(inner) * (F.avg_pool2d(field, 3, 1, 1) - field)
+    return field / (shortening(field).amax((1, 2, 3), keepdim=True) / MAX_STRETCH).clamp(min=1)

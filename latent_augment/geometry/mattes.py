@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from latent_augment.geometry.coordinates import is_missing
 from latent_augment.geometry.devices import constant
 
 PAINTED_SIDE, COMPARED_SIDE, NEIGHBOURHOOD = 256, 32, 5  # cells along the longer side; cells of the latter
@@ -61,8 +62,7 @@ def feathered(mask: Tensor) -> Tensor:
 
 def discs(points: Tensor, size: tuple[int, ...]) -> Tensor:
     """Around (N, P, 2) points. Missing ones have none."""
-    x, y = points.unbind(-1)
-    radius, missing = max(SMALLEST_DISC, DISC * max(size)), (x == y) & ((x == 0) | (x == -1))
+    (x, y), radius, missing = points.unbind(-1), max(SMALLEST_DISC, DISC * max(size)), is_missing(points)
     across, down = (
         ((_centres(side, points) - 0.5 - at[..., None]) / radius).square_().clamp_(max=30).neg_().exp_().nan_to_num_(0)
         for at, side in zip((x, y), size[::-1], strict=True)

@@ -1,6 +1,5 @@
 """Finding objects in pictures of any size with the locator: a glance, then a closer search where that is not enough."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +7,9 @@ import torch
 from torch import Tensor
 
 from latent_augment.config import ModelConfig
-from latent_augment.geometry.devices import CPU, constant, send, worth_doing
-from latent_augment.stages.locator import CANDIDATES, SIZES, best_distinct, ranked
+from latent_augment.fast.arrays import Array, as_array, as_tensor, library, numbers, on_host, take
+from latent_augment.geometry.devices import CPU, constant, send
+from latent_augment.stages.locator import CANDIDATES, SIZES
 
 MAX_OBJECTS_ON_GPU = 4  # where every slot costs time, used or not
 OBVIOUS_SCORE, OBVIOUS_SHARE = 0.85, 0.36  # an object this sure, and this large in the picture, ends the search
@@ -22,31 +22,46 @@ Look = Callable[[Tensor, Tensor, int], Tensor]
 
 def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: torch.device) -> Tensor:
     """In (B, C, H, W) pictures, the (B, K, 7) candidates of the locator that are objects, best first, then zeros."""
+
+    def see(owners: Array, windows: Array, size: int) -> Array:
+        seen = as_array(look(as_tensor(owners), as_tensor(windows), size))
+        return _ranked(seen * (seen[..., 3:4] >= config.smallest * max(sides))) if config.smallest else seen
+
     pictures, whole = _whole_pictures(shape, device)
-    if config.smallest:
-        look = functools.partial(_without_small, look, config.smallest * max(shape[2:]))
     views, sides, further = config.locator_views, shape[:1:-1], max(config.threshold, FURTHER_SCORE)
-    found, sure = look(pictures, whole, views[0]), max(config.threshold, OBVIOUS_SCORE)
+    found, sure = see(pictures, whole, views[0]), max(config.threshold, OBVIOUS_SCORE)
     # The commonest case needs none of the rest.
-    if found.is_cpu and all(
-        _is_obvious(best, sides, sure) and other[0] <= further for best, other in found[:, :2].tolist()
-    ):
-        return found[:, :1]
-    found, slots = best_distinct(found), CANDIDATES if found.is_cpu else MAX_OBJECTS_ON_GPU
-    unclear = ~_is_obvious(found[:, 0].unbind(1), sides, sure)
-    closer = found.clone()
-    if len(rows := worth_doing(unclear)):
-        if max(sides) > 1.5 * views[0] and config.smallest * views[0] < SIZES[0]:
-            closer[rows] = best_distinct(torch.cat([found[rows], look(rows, whole[rows], views[1])], 1))
-        closer = _confirmed(look, views[0], closer[:, :slots] * unclear[:, None, None])
-    found = torch.where(unclear[:, None, None], closer[:, :slots], found[:, :slots])
-    accepted = torch.cat([found[:, :1, :1] > config.threshold, found[:, 1:, :1] > further], 1)
-    return found.where(accepted, 0)[:, : accepted.sum(1).max() if found.is_cpu else slots]
+    if on_host(found) and all(_is_obvious(a, sides, sure) and b[0] <= further for a, b in found[:, :2].tolist()):
+        return as_tensor(found[:, :1])
+    xp, slots = library(found), CANDIDATES if on_host(found) else MAX_OBJECTS_ON_GPU
+    unclear = ~_is_obvious(found[:, 0].T, sides, sure)
+    rows, found = _worth_doing(unclear), _best_distinct(found)
+    closer = found[rows]
+    if len(rows) and max(sides) > 1.5 * views[0] and config.smallest * views[0] < SIZES[0]:
+        closer = _best_distinct(xp.concatenate([closer, see(rows, whole[rows], views[1])], 1))
+    found = found[:, :slots]
+    found[rows] = xp.where(unclear[rows, None, None], _confirmed(see, views[0], rows, closer[:, :slots]), found[rows])
+    accepted = xp.concatenate([found[:, :1, :1] > config.threshold, found[:, 1:, :1] > further], 1)
+    return as_tensor(xp.where(accepted, found, 0)[:, : accepted.sum(1).max() if on_host(found) else slots])
 
 
-def _without_small(look: Look, least: float, *where: Any) -> Tensor:
-    candidates = look(*where)
-    return ranked(candidates * (candidates[..., 3:4] >= least), candidates.shape[1])
+def _worth_doing(needed: Array) -> Array:
+    """The places where (N,) `needed` is true. A GPU cannot count them without a stall, so there it is all N."""
+    return needed.nonzero()[0] if on_host(needed) else numbers(len(needed), needed)
+
+
+def _ranked(candidates: Array) -> Array:
+    """The best of (N, M, 7) candidates, in order."""
+    return take(candidates, (-candidates[..., 0]).argsort(1)[:, :CANDIDATES])
+
+
+def _best_distinct(candidates: Array) -> Array:
+    """One that overlaps a better one gets a score of 0, and goes last."""
+    xp, candidates = library(candidates), _ranked(candidates)
+    centre, size, place = candidates[..., 1:3], candidates[..., 3:4], numbers(candidates.shape[1], candidates)
+    near = abs(centre[:, :, None] - centre[:, None]) < 0.5 * xp.maximum(size[:, :, None], size[:, None])
+    candidates[..., 0] *= ~(near[..., 0] & near[..., 1] & (place[:, None] > place)).any(2)
+    return _ranked(candidates)
 
 
 def _is_obvious(candidate: Sequence[Any], sides: Sequence[int], sure: float) -> Any:
@@ -58,21 +73,22 @@ def _is_obvious(candidate: Sequence[Any], sides: Sequence[int], sure: float) -> 
 
 
 @constant
-def _whole_pictures(shape: torch.Size, device: torch.device) -> tuple[Tensor, Tensor]:
+def _whole_pictures(shape: torch.Size, device: torch.device) -> tuple[Array, Array]:
     """The pictures' numbers, and the window that holds each one whole."""
     count, _, height, width = shape
     side = max(height, width)
     whole = torch.tensor([[(width - side) / 2, (height - side) / 2, side]] * count, dtype=torch.float32, device=CPU)
-    return torch.arange(count, device=device), send(whole, device)
+    return as_array(torch.arange(count, device=device)), as_array(send(whole, device))
 
 
-def _confirmed(look: Look, view: int, candidates: Tensor) -> Tensor:
-    """(B, K, 7) candidates as the locator sees them when each fills half of a view."""
-    flat, confirmed = candidates.flatten(0, 1), torch.zeros_like(candidates).flatten(0, 1)
-    if len(likely := worth_doing(flat[:, 0] > CANDIDATE_SCORE)):
-        score, centre, size, _ = flat[likely].split([1, 2, 1, 3], -1)
-        seen = look(likely // candidates.shape[1], torch.cat([centre - size, 2 * size], -1), view)
-        same = (seen[..., 1:3] - centre[:, None]).abs().amax(-1) < 0.35 * size
+def _confirmed(see: Callable[..., Array], view: int, owners: Array, candidates: Array) -> Array:
+    """The (B, K, 7) candidates in those pictures, as the locator sees them when each fills half of a view."""
+    xp, flat = library(candidates), candidates.reshape(-1, 7)
+    confirmed = xp.zeros_like(flat)
+    if len(likely := _worth_doing(flat[:, 0] > CANDIDATE_SCORE)):
+        score, centre, size = (own := flat[likely])[:, :1], own[:, 1:3], own[:, 3:4]
+        seen = see(owners[likely // candidates.shape[1]], xp.concatenate([centre - size, 2 * size], 1), view)
+        same = (abs(seen[..., 1:3] - centre[:, None]) < 0.35 * size[:, None]).all(2)
         same &= (seen[..., 3] > 0.6 * size) & (score > CANDIDATE_SCORE)
-        confirmed[likely] = ranked(seen * same[..., None], 1)[:, 0]
-    return best_distinct(confirmed.view_as(candidates))
+        confirmed[likely] = _ranked(seen * same[..., None])[:, 0]
+    return _best_distinct(confirmed.reshape(candidates.shape))

@@ -40,20 +40,6 @@ class Locator(nn.Module):
         scores = logit.sigmoid() * (logit >= F.max_pool2d(logit, 3, 1, 1))
         corner, zoom = windows[:, :2, None, None], windows[:, 2:, None, None] / views.shape[-1]
         found = torch.cat([scores, corner + zoom * centres, zoom * log_size.exp()], 1)
-        found = ranked(found.flatten(2).transpose(1, 2), CANDIDATES)
+        found = found.flatten(2).transpose(1, 2)
+        found = found.gather(1, found[..., :1].topk(CANDIDATES, 1).indices.expand(-1, -1, 4))
         return torch.cat([found, windows_at(found[..., 1:3], self.context * found[..., 3:])], -1)
-
-
-def ranked(candidates: Tensor, count: int) -> Tensor:
-    """The `count` best of (N, M, ...) candidates, in order."""
-    order = candidates[..., 0].topk(count).indices
-    return candidates.gather(1, order[..., None].expand(-1, -1, candidates.shape[2]))
-
-
-def best_distinct(candidates: Tensor) -> Tensor:
-    """The best candidates in order. One that overlaps a better one gets a score of 0, and goes last."""
-    candidates = ranked(candidates, min(CANDIDATES, candidates.shape[1]))
-    score, centre, size, window = candidates.split([1, 2, 1, 3], -1)
-    apart = (centre[:, :, None] - centre[:, None]).abs().amax(-1)
-    overlaps = (apart < 0.5 * torch.maximum(size, size.mT)).float().tril(-1).amax(-1, keepdim=True)
-    return ranked(torch.cat([score * (1 - overlaps), centre, size, window], -1), candidates.shape[1])

@@ -26,19 +26,20 @@ class OperatorBank(nn.Module):
         rates, vectors = torch.linalg.eig(logarithms[..., :-1].double())
         self.spectrum = rates.exp()  # each A's eigenvalues: inside the unit circle, which bounds A^k
         modes = torch.linalg.solve(vectors, torch.cat([logarithms, residuals], -1).to(vectors)) / rates[..., None]
-        for name, table in {"rates": rates, "to_modes": modes, "from_modes": vectors.mT.conj()}.items():
-            self.register_buffer(name, torch.stack([table.real, table.imag]).float(), persistent=False)
+        # In each table's second axis, the real parts come first and then the imaginary ones.
+        tables = {"rates": rates, "to_modes": modes, "from_modes": vectors.mT.conj()}
+        for name, table in tables.items():
+            self.register_buffer(name, torch.cat([table.real, table.imag], 1).float(), persistent=False)
 
     def forward(self, latent: Tensor, motion: Tensor, steps: Tensor, noise: Tensor) -> Tensor:
         """A^k d - d for (N, latents) d, with (N, 1) motions' numbers and steps, and (N, rank) normal noise."""
         with full_precision(latent.device):
-            state = torch.cat([latent.float(), torch.ones_like(steps), noise], 1)
-            x, y = (state @ self.to_modes.flatten(0, 2).T).view(-1, *self.rates.shape).unbind(1)
-            # Each mode grows by exp(k rate) - 1, written so that a small k stays exact. Other motions take no step.
-            own = steps * (motion == torch.arange(len(self.logarithms), device=latent.device))
-            decay, angle = (own[:, None, :, None] * self.rates).unbind(1)
-            size = decay.exp()
-            real = (decay / 2).tanh() * (size + 1) * angle.cos() - 2 * (angle / 2).sin() ** 2
-            imaginary = size * angle.sin()
-            modes = torch.cat([real * x - imaginary * y, real * y + imaginary * x], 1)
-            return modes.flatten(1) @ self.from_modes.flatten(0, 2)
+            own, size = motion.long().flatten(), self.logarithms.shape[1]
+            state = torch.cat([latent.float(), torch.ones_like(steps), noise], 1)[:, None]
+            x, y = (state @ self.to_modes[own].transpose(1, 2)).split(size, 2)
+            decay, angle = (steps * self.rates[own])[:, None].split(size, 2)
+            # Each mode grows by exp(k rate) - 1, written so that a small k stays exact.
+            growth = decay.exp()
+            real = (decay / 2).tanh() * (growth + 1) * angle.cos() - 2 * (angle / 2).sin() ** 2
+            imaginary = growth * angle.sin()
+            return (torch.cat([real * x - imaginary * y, real * y + imaginary * x], 2) @ self.from_modes[own]).flatten(1)
