@@ -24,7 +24,7 @@ class ModelConfig:
     context: float = 2.0  # the side of the window that moves, in object sizes
     default_steps: tuple[float, float] = (0.5, 5.0)
     default_skew: float = 1.0  # the power of the uniform number that places a draw in that range
-    rigid: bool = True  # whether the first two latents are the angles of a turn in depth
+    rigid: bool = False  # whether the first two latents are the angles of a turn in depth
     mirrored: bool = True  # whether it learns from mirror images too
     any_heading: bool = False  # whether it learns from objects turned any way, whose turning is then no motion
     locator_channels: tuple[int, ...] = (8, 32, 40)  # at 1/2, 1/4 and 1/8 of its view
@@ -50,5 +50,5 @@ class ModelConfig:
 
 RECIPES = {
     "warp": ModelConfig(),
-    "paper": ModelConfig("paper", latents=1024, channels=(16, 32, 64, 96), context=1.25, rigid=False),
+    "paper": ModelConfig("paper", latents=1024, channels=(16, 32, 64, 96), context=1.25),
 }

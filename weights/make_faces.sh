@@ -20,7 +20,7 @@ set -- "$data" --stills "$data/stills" --boxes "$work/labels.json" --backgrounds
 step locator latent-augment train-locator "$@" --iterations 75000 --out "$work/locator"
 step outline latent-augment train-outline "$@" --iterations 50000 --init "$work/locator" --out "$work/outline"
 step motions latent-augment train "$data" "$work/turns" --stills "$data/stills" --boxes "$work/all.json" \
-    --iterations 26000 --motions 12 --init "$work/outline" --keep locator,outline --out "$work/motions"
+    --iterations 30000 --motions 12 --rigid --init "$work/outline" --keep locator,outline --out "$work/motions"
 
 latent-augment motions "$work/motions" --out "$work/faces.safetensors" \
     --name "$(python "$here/name_motions.py" "$data" "$head" "$work/labels.json" "$work/motions")" \

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from render_turns import fitted_stills, load_head
+from render_turns import fitted_stills, load_expressions, load_head
 from scipy.optimize import linear_sum_assignment
 
 from latent_augment.functional import Augmenter, warp_points
@@ -23,17 +23,13 @@ INNER = slice(17, 68)  # of the landmarks: those that are not on the jaw's line
 
 def patterns(head_model: Path) -> dict[tuple[str, str], np.ndarray]:
     """For each pair of names, how the first moves the 68 landmarks."""
-    model = np.load(head_model)
-    x, y, z = (model["mean"][model["landmarks68"]] * [1, -1, 1]).T
-    offsets = dict(
-        zip(model["expression_names"], model["expression"][:, model["landmarks68"], :2] * [1, -1], strict=True)
-    )
+    (x, y, z), offsets = load_head(head_model)[:68].T, load_expressions(head_model)
     return {
         ("turn-right", "turn-left"): np.c_[z, 0 * z],
         ("nod-down", "nod-up"): np.c_[0 * z, z],
         ("tilt-right", "tilt-left"): np.c_[-y, x],
-        ("smile", "pout"): offsets["mouthSmile_L"] + offsets["mouthSmile_R"],
-        ("talk", "close-mouth"): offsets["jawOpen"],
+        ("smile", "pout"): offsets["smile"][:, :2],
+        ("talk", "close-mouth"): offsets["talk"][:, :2],
         ("glance-right", "glance-left"): np.c_[z, 0 * z],
     }
 

@@ -1,9 +1,9 @@
-"""Render short clips in which the people of the stills turn or nod, and add their boxes to the labels.
+"""Render short clips in which the people of the stills turn, nod, talk or smile, and add their boxes to the labels.
 
     python weights/render_turns.py DATA HEAD_MODEL labels.json FOLDER all-labels.json
 
 The mean head of ICT-FaceKit is fitted to five points, which are model-labelled with dlib. Its depth moves the photo's
-own pixels as a rotation does, while the shoulders and the scenery stay.
+own pixels as a rotation does, while the shoulders and the scenery stay. Its expressions move them too.
 """
 
 import importlib.util
@@ -16,6 +16,7 @@ import av
 import cv2
 import dlib
 import numpy as np
+from scipy.interpolate import LinearNDInterpolator
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
@@ -23,7 +24,9 @@ from latent_augment.files.pictures import read_picture, to_rgb
 
 FIVE_POINTS = [45, 42, 36, 39, 33]  # of the 68, in dlib's order
 SWEEPS = {"turn": (0, 10, 20, 30), "nod": (0, 7, 14, 21)}  # degrees
-NOD_SHARE, STILLS_PER_FOLDER = 0.6, 25  # `train` takes a folder for one person, and gives each a share of its batches
+EXPRESSIONS = {"talk": {"jawOpen": 0.4}, "smile": {"mouthSmile_L": 1.0, "mouthSmile_R": 1.0}}
+SHARES = {"turn": 0.85, "nod": 0.6, "talk": 0.4, "smile": 0.3}  # of the stills
+STILLS_PER_FOLDER = 25  # `train` takes a folder for one person, and gives each a share of its batches
 EVERY = 2  # of the stills: more would crowd out the real footage
 SIDE, FACE = 192, 80  # pixels across a clip, and across the face's box in it
 PIVOT = 7.5  # cm behind the eyes
@@ -39,6 +42,13 @@ def load_head(path: Path) -> np.ndarray:
     corners = vertices[model["triangles"]]
     surface = np.vstack([vertices, corners.mean(1), (corners[:, 0] + corners[:, 1]) / 2])
     return np.vstack([vertices[marks], surface[surface[:, 1] < vertices[marks[8], 1] + 0.8]])
+
+
+def load_expressions(path: Path) -> dict[str, np.ndarray]:
+    """How far each of EXPRESSIONS moves the 68 landmarks, in the head's coordinates."""
+    model = np.load(path)
+    offsets = dict(zip(model["expression_names"], model["expression"][:, model["landmarks68"]], strict=True))
+    return {kind: sum(offsets[n] * w for n, w in mix.items()) * [1, -1, 1] for kind, mix in EXPRESSIONS.items()}
 
 
 def fit(head: np.ndarray, points: np.ndarray) -> np.ndarray | None:
@@ -91,6 +101,17 @@ def sweep(picture: np.ndarray, vertices: np.ndarray, kind: str, sign: int) -> li
     return frames
 
 
+def expression(picture: np.ndarray, points: np.ndarray, shifts: np.ndarray) -> list[tuple[np.ndarray, list[float]]]:
+    """Frames and their boxes, as the (68, 2) points go by `shifts`. The motion dies around the face."""
+    places, ring = np.indices((SIDE, SIDE))[::-1].transpose(1, 2, 0), points[:27] + 0.5 * (points[:27] - points[30])
+    frames, box = [], [(SIDE - FACE) / 2] * 2 + [FACE] * 2
+    for share in (0, 0.5, 1):
+        moved = LinearNDInterpolator(np.r_[points + share * shifts, ring], np.r_[share * shifts, 0 * ring], 0)
+        sources = np.float32(places - cv2.GaussianBlur(moved(places), (0, 0), 1))
+        frames.append((cv2.remap(picture, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), box))
+    return frames
+
+
 def write_clip(path: Path, frames: list[np.ndarray]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
@@ -119,10 +140,15 @@ def fitted_stills(data: Path, coco: dict, head: np.ndarray) -> Iterator[tuple[in
 def main(data: Path, head_model: Path, labels: Path, folder: Path, out: Path) -> None:
     cv2.setNumThreads(0)
     coco, rng = json.loads(labels.read_text()), np.random.default_rng(0)
-    for n, picture, vertices in fitted_stills(data, coco, load_head(head_model)):
-        for kind in list(SWEEPS)[: 1 + (rng.random() < NOD_SHARE)]:
+    head, expressions = load_head(head_model), load_expressions(head_model)
+    for n, picture, vertices in fitted_stills(data, coco, head):
+        to_picture = np.linalg.lstsq(np.c_[head[:68], np.ones(68)], vertices[:68, :2])[0][:3]
+        for kind in (kind for kind, share in SHARES.items() if rng.random() < share):
             name = f"turns-{n // STILLS_PER_FOLDER}/{kind}-{n}.mkv"
-            frames = sweep(picture, vertices, kind, rng.choice([-1, 1]))
+            if kind in SWEEPS:
+                frames = sweep(picture, vertices, kind, rng.choice([-1, 1]))
+            else:
+                frames = expression(picture, vertices[:68, :2], expressions[kind] @ to_picture)
             write_clip(folder / name, [frame for frame, _ in frames])
             for number, (_, box) in enumerate(frames):
                 coco["images"].append({"id": (key := len(coco["images"])), "file_name": name, "frame_id": number})

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from latent_augment.augment.draw import scenery_numbers
 from latent_augment.errors import FootageError
+from latent_augment.fast.arrays import as_array, as_tensor
+from latent_augment.fast.opencv import resized
 from latent_augment.files.folders import PICTURE_SUFFIXES, STOCK_SCENERY, find_files
 from latent_augment.files.pictures import read_picture, to_rgb
-from latent_augment.geometry.devices import CPU, constant, send
+from latent_augment.geometry.devices import constant, send
 
 KEPT_PICTURES, KEPT_SIDES = 32, (128, 768)  # decoded ones in each process, and the range of their shorter sides
 LONGEST = 2  # of a kept picture's sides, in shorter ones: the middle of a panorama will do
@@ -40,13 +42,11 @@ class Backdrops:
         scale = min(picture.shape[1] / size[0], picture.shape[2] / size[1]) * SMALLEST_CROP**zoom
         height, width = (max(1, int(scale * wanted)) for wanted in size)
         top, left = int(down * (picture.shape[1] - height + 1)), int(across * (picture.shape[2] - width + 1))
-        crop = picture[:, top : top + height, left : left + width]
-        crop = (crop.flip(2) if flip < 0.5 else crop).float().add_(1).div_(256)
-        powers = torch.tensor(
-            [2 ** (1.4 * gamma - 0.7 + 0.4 * tint - 0.2) for tint in tints], dtype=crop.dtype, device=CPU
-        )
-        crop = crop.log_().mul_(send(powers, device)[:, None, None]).exp_()
-        return F.interpolate(crop[None], size, mode="bilinear")[0]
+        crop = resized(as_array(picture)[None, :, top : top + height, left : left + width], size)
+        crop = as_tensor(crop)[0].flip(2) if flip < 0.5 else as_tensor(crop)[0]
+        for plane, tint in zip(crop.add_(1).div_(256).log_(), tints, strict=True):
+            plane.mul_(2 ** (1.4 * gamma - 0.7 + 0.4 * tint - 0.2))
+        return crop.exp_()
 
 
 @functools.partial(constant, most=KEPT_PICTURES)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from latent_augment.augment.backdrops import Backdrops
 from latent_augment.augment.labels import Labels
+from latent_augment.fast.arrays import as_array, as_tensor, on_host
 from latent_augment.geometry import mattes
 from latent_augment.geometry.devices import copying, full_precision, put_rows, take_rows
 from latent_augment.geometry.pixels import check_size
@@ -41,27 +42,29 @@ class Scenery:
             raise ValueError(FURTHER_IMAGE)
         batch = images.reshape(-1, self.mattes.shape[1], self.channels, *images.shape[-2:])
         chosen, kept = take_rows(batch, self.rows), self.mattes.to(images.device)[:, :, None]
-        colours, low, span = in_own_range(chosen.detach())
-        new = torch.stack([self.backdrops.draw(seed, images.shape[-2:], images.device) for seed in self.seeds])[:, None]
-        glance = colours[..., ::8, ::8]
-        is_grey = (glance - glance[:, :, :1]).abs().amax((1, 2, 3, 4), keepdim=True) < _GREY
-        new = torch.addcmul(low, new.lerp(new[:, :, 1:2], is_grey.float())[:, :, : low.shape[2]], span)
-        mixed = new.lerp(chosen[:, :, :3].float().nan_to_num(0, 0, 0), kept / 255)
-        mixed = (mixed if images.is_floating_point() else mixed.round_().long()).to(images.dtype)
-        if images.dtype != torch.uint8:  # whose values float32 may not hold
+        colours = _colours(chosen)
+        low, high = (extreme(colours.detach(), (1, 3, 4), keepdim=True) for extreme in (torch.amin, torch.amax))
+        glance = (as_array(colours)[..., ::8, ::8] - as_array(low)) / as_array(high - low).clip(1e-20)
+        is_grey = (abs(glance - glance[:, :, :1]) < _GREY).reshape(len(glance), -1).all(1)
+        drawn = [self.backdrops.draw(seed, images.shape[-2:], images.device)[None, None] for seed in self.seeds]
+        new = torch.cat(drawn) if len(drawn) > 1 else drawn[0]
+        if not on_host(is_grey) or is_grey.any():
+            new = new[:, :, 1:2].where(as_tensor(is_grey).view(-1, 1, 1, 1, 1), new)[:, :, : low.shape[2]]
+        mixed = new.mul_(high - low).add_(low).lerp(colours, kept.float().div_(255))
+        if images.dtype == torch.uint8:
+            mixed = mixed.round_().short().byte()  # by way of int16, 6 times as fast
+        else:  # whose values float32 may not hold
+            mixed = (mixed if images.is_floating_point() else mixed.round_().long()).to(images.dtype)
             mixed = copying(lambda old, new: old.where(kept == 255, new), chosen[:, :, :3], mixed)
         if self.channels > 3:
             mixed = copying(lambda colour, alpha: torch.cat([colour, alpha], 2), mixed, chosen[:, :, 3:])
         return put_rows(batch, self.rows, mixed).reshape(images.shape)
 
 
-def in_own_range(clips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The colours of (B, T, C, H, W) clips from 0 to 1, with each channel's low and span, which restore them."""
-    colours = clips[:, :, :3].to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-    colours = colours.nan_to_num_(0, 0, 0) if clips.is_floating_point() else colours
-    low = colours.amin((1, 3, 4), keepdim=True)
-    span = colours.sub_(low).amax((1, 3, 4), keepdim=True)
-    return colours.div_(span.clamp(min=1e-20)), low, span
+def _colours(pictures: Tensor) -> Tensor:
+    """Of (..., C, H, W) pictures, as finite float32 planes without the alpha channel."""
+    colours = pictures[..., :3, :, :].to(torch.float32, memory_format=torch.contiguous_format)
+    return colours.nan_to_num(0, 0, 0) if pictures.is_floating_point() else colours
 
 
 @torch.no_grad()
@@ -72,15 +75,14 @@ def make_mattes(model: Model | None, frames: Tensor, windows: Tensor, labels: La
         kept = [] if labels.masks is None else [mattes.feathered(labels.masks.any(1))]
         if model is not None:
             wide, logits = (part.to(frames.device) for part in model.outlines(frames, windows.to(model.device)))
-            kept.append(
-                mattes.snap_to_edges(
-                    in_own_range(frames[:, None])[0][:, 0], mattes.paint(wide, logits + model.config.outline_bias, size)
-                )
-            )
+            painted = mattes.paint(wide, logits + model.config.outline_bias, size)
+            kept.append(mattes.snap_to_edges(_colours(frames), painted))
         matte = kept[0] if len(kept) == 1 else torch.maximum(*kept)
         if labels.boxes is not None:
             matte = matte.maximum(mattes.unexplained_boxes(labels.boxes, windows, matte))
         if labels.points is not None:
             matte = matte.maximum(mattes.discs(labels.points, size))
-        nothing_found = (windows[..., 2] == 0).all(1)[:, None, None]
-        return matte.masked_fill_(nothing_found, 1).mul_(255).add_(0.5).short().byte()
+        nothing_found = (as_array(windows)[..., 2] == 0).all(1)
+        if not on_host(nothing_found) or nothing_found.any():
+            matte.masked_fill_(as_tensor(nothing_found)[:, None, None], 1)
+        return matte.mul_(255).add_(0.5).short().byte()

@@ -26,6 +26,7 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
 
     first, precisions = "encoder" in stages or "locator" in stages, click.Choice(PRECISIONS)
     recipe = click.option("--recipe", type=click.Choice([*RECIPES]), default="warp", help="Move pixels, or draw them.")
+    rigid = click.option("--rigid", is_flag=True, help="For a solid that is seen level and turns, such as a head.")
     declared = [
         options.data,
         click.option("--out", type=OUTPUT_FILE, required=True, help="The model to write, such as cows.safetensors."),
@@ -35,6 +36,7 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
         *[recipe] * first,
         *[click.option("--motions", type=COUNT, help="How many motions to look for.")] * ("operator" in stages),
         *[options.names("--keep", help="Leave the locator or the outline of --init as it is.")] * ("encoder" in stages),
+        *[rigid] * ("encoder" in stages),
         options.labels,
         options.boxes,
         click.option("--locator", metavar="WEIGHTS", help="A model whose locator finds the object."),

@@ -26,7 +26,9 @@ def verdict(model: Model) -> list[str]:
     if "object" in footage:
         lines.append(f"The object was taken from {footage['object']}.")
     lines += _finding_lines(model.card.get("finding", {}))
-    return lines + (_motion_lines(model.card.get("scores")) if model.motions else [NO_MOTIONS])
+    lines += _motion_lines(model.card.get("scores")) if model.motions else [NO_MOTIONS]
+    spent = ", ".join(f"{work} {seconds:.0f} s" for work, seconds in model.card.get("seconds", {}).items())
+    return lines + [f"Time: {spent}."] * bool(spent)
 
 
 def _finding_lines(scores: Mapping[str, Any]) -> list[str]:

@@ -1,9 +1,10 @@
-"""Resampling one window with OpenCV, several times faster on a CPU than torch. It is used when it is installed."""
+"""Resampling with OpenCV, several times faster on a CPU than torch. It is used when it is installed."""
 
 import functools
 import importlib
 import math
 import threading
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 import torch
 from numpy.typing import DTypeLike
 from torch import Tensor
+
+from latent_augment.fast.arrays import Array, as_array, as_tensor, on_host
 
 _MAX_SIDE = 32766  # remap keeps coordinates in 16 bits.
 _MAX_MAP_PIXELS = 2**26
@@ -37,6 +40,16 @@ def load_opencv() -> ModuleType | None:
     except ImportError:  # Also a desktop build on a server without libGL.
         return None
     return cv2 if hasattr(cv2, "remap") else None  # Uninstalling one of two builds leaves an empty package.
+
+
+def resized(planes: Array, size: Sequence[int]) -> Array:
+    """(N, C, h, w) uint8 or float32 planes, bilinearly at another height and width, as float32."""
+    if not on_host(planes) or (cv2 := load_opencv()) is None:
+        return as_array(torch.nn.functional.interpolate(as_tensor(planes).float(), tuple(size), mode="bilinear"))
+    result = np.empty((*planes.shape[:2], *size), planes.dtype)
+    for place in np.ndindex(planes.shape[:2]):
+        cv2.resize(planes[place], tuple(size[::-1]), result[place])
+    return result.astype(np.float32, copy=False)
 
 
 def can_resample(dtype: torch.dtype, height: int, width: int, side: int, *, nearest: bool) -> bool:

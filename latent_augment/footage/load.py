@@ -1,8 +1,10 @@
 """From paths to Footage."""
 
 import hashlib
+import math
 import os
 import threading
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,7 @@ from latent_augment.footage.labels.matching import Labels, assign_labels, read_l
 from latent_augment.footage.reading.cache import Clip, load_clip
 from latent_augment.footage.reading.pruning import prune
 from latent_augment.footage.reading.sources import Skipped, Source, find_sources, groups_of
+from latent_augment.footage.reading.video import duration
 from latent_augment.footage.track import Footage, Track
 from latent_augment.footage.tracking import objects, teaching
 from latent_augment.footage.tracking.finding import box_objects
@@ -50,6 +53,7 @@ def load_footage(
     backgrounds: Paths = (),
     locate: Locate | None = None,
     outlines: int = 0,
+    seconds: float = math.inf,
     boxed: Callable[[Footage], None] = lambda _: None,
     progress: bool = True,
 ) -> Footage:
@@ -57,7 +61,8 @@ def load_footage(
 
     A file's object is given by `boxes` or `labels`, or else by `locate` (RGB frame -> (n, 4) xyxy). Failing those it
     is found from the footage, except with `boxes`. Where that gives no outlines, a teacher draws `outlines` of them,
-    after `boxed` has been shown the footage. Raises FootageError if it leaves no object.
+    after `boxed` has been shown the footage. Of videos without labels, about `seconds` are read, or up to twice that.
+    Raises FootageError if it leaves no object.
     """
     if boxes and labels:
         raise FootageError("Give --labels or --boxes, not both.")
@@ -68,8 +73,10 @@ def load_footage(
     pictured = [label.picture for label in given if label.picture] if labels else []
     sources = find_sources(roots[0], roots[1], roots[2], pictured, skipped)
     assigned = assign_labels(given, sources, skipped) if given else [{} for _ in sources]
-    clips = _load_clips(sources, cache / "footage", skipped, progress)
+    started, shares = time.monotonic(), _shares(sources, assigned, seconds, skipped)
+    clips = _load_clips(sources, shares, cache / "footage", skipped, progress)
     prune(cache)
+    decoded = time.monotonic()
     shots, empty = [], []
     for n, clip in clips.items():
         if clip.source.role == "backgrounds":
@@ -90,7 +97,8 @@ def load_footage(
             raise FootageError(_explain_no_tracks(skipped, shots, located=bool(locate)))
         fingerprint = _fingerprint(clips.values(), [tracks, pictures, scenery])
         name = ", ".join(path.resolve().name for path in roots[0])
-        return Footage(name, method, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint)
+        spent = {"decoding": decoded - started, "finding and teachers": time.monotonic() - decoded}
+        return Footage(name, method, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint, spent)
 
     boxed(result := footage())
     fine = sum(not outline.is_rough for shot in shots for seen in shot.outlines.values() for outline in seen)
@@ -100,12 +108,26 @@ def load_footage(
     return footage()
 
 
-def _load_clips(sources: Sequence[Source], cache: Path, skipped: Skipped, progress: bool) -> dict[int, Clip]:
+def _shares(sources: Sequence[Source], labels: Sequence[Labels], seconds: float, skipped: Skipped) -> list[float]:
+    """How much of each source to read. It halves, so that runs of like length share the cache."""
+    free = [source.kind == "video" and not own for source, own in zip(sources, labels, strict=True)]
+    total = sum(duration(source.files[0]) for source, is_free in zip(sources, free, strict=True) if is_free)
+    if (parts := 2 ** math.floor(math.log2(max(total / seconds, 1)))) > 1:
+        reason = f"about 1/{parts} of each long one is read, in even stretches; raise --minutes to use more"
+        skipped.append((f"{total / 60:.0f} minutes of video", reason))
+    return [1 / parts if is_free else 1.0 for is_free in free]
+
+
+def _load_clips(
+    sources: Sequence[Source], shares: Sequence[float], cache: Path, skipped: Skipped, progress: bool
+) -> dict[int, Clip]:
     """By the source's index. Decoding and analysis release the GIL, so threads serve."""
     clips = {}
     pool, stop = ThreadPoolExecutor(min(MOST_DECODERS, os.cpu_count() or 1)), threading.Event()
     try:
-        jobs = [pool.submit(load_clip, source, cache, stop) for source in sources]
+        jobs = [
+            pool.submit(load_clip, source, cache, stop, share) for source, share in zip(sources, shares, strict=True)
+        ]
         for n, source in enumerate(tqdm(sources, "Reading footage", unit="clip", disable=not progress)):
             try:
                 clips[n] = jobs[n].result()

@@ -77,6 +77,7 @@ class Footage:
     skipped: list[tuple[str, str]]  # file and reason
     fills_frame: bool  # the object always fills the frame, or nearly. Every box is then the whole picture
     fingerprint: str  # a digest of the frames, boxes and names. Copying or touching the files does not change it
+    seconds: dict[str, float]  # that loading it took, by the kind of work
 
     @property
     def any_heading(self) -> bool:

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, library, numbers
+from latent_augment.fast.opencv import resized
 from latent_augment.geometry.coordinates import is_missing
 from latent_augment.geometry.devices import constant
 
@@ -12,7 +14,7 @@ COLOUR_WEIGHT, SHARPNESS = 3.0, 1.2  # logits; weight for each logit
 DISC, SMALLEST_DISC = 0.015, 3.0  # a point's radius, as a share of the longer side and in pixels
 SPANNED = 0.75  # of a box's width and of its height, by the outline of an object that it holds
 FADING = 2.0  # logits for each side of a window beyond it
-_ABSENT = -20.0
+_ABSENT = 100.0  # logits taken from an empty slot
 
 
 def paint(windows: Tensor, logits: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -20,39 +22,49 @@ def paint(windows: Tensor, logits: Tensor, size: tuple[int, ...]) -> Tensor:
 
     An outline that reaches its window's edge goes on for a while, as a body does below a face.
     """
-    weights, beyond, cells = [], [], logits.shape[-1]
+    weights, beyond, cells, at = [], [], logits.shape[-1], as_array(windows)
     for axis, (side, count) in enumerate(zip(size[::-1], _grid(size, PAINTED_SIDE)[::-1], strict=True)):
-        places = torch.arange(0.5, count, dtype=torch.float32, device=logits.device) * (side / count)
-        places = (places - windows[..., axis, None]) / windows[..., 2:].clamp(min=1) * cells - 0.5
-        numbers = torch.arange(cells, dtype=torch.float32, device=logits.device)[:, None]
-        beyond.append((places - places.clamp(0, cells - 1)).abs() * (FADING / cells))
-        weights.append((1 - (places.clamp(0, cells - 1)[:, :, None] - numbers).abs_()).clamp_(min=0))
-    logits = logits.where(windows[..., 2, None, None] > 0, _ABSENT)
-    return (weights[1].mT @ logits @ weights[0] - beyond[0][:, :, None] - beyond[1][..., None]).amax(1, keepdim=True)
+        places = (numbers(count, at, 0.5) * (side / count) - at[..., axis, None]) / at[..., 2:].clip(1) * cells - 0.5
+        inside = places.clip(0, cells - 1)
+        beyond.append(as_tensor(abs(places - inside) * (FADING / cells) + _ABSENT * floats(at[..., 2:] == 0)))
+        weights.append(as_tensor((1 - abs(inside[:, :, None] - numbers(cells, at, 0.0)[:, None])).clip(0)))
+    painted = (weights[1].mT @ logits @ weights[0]).sub_(beyond[0][:, :, None]).sub_(beyond[1][..., None])
+    return painted.amax(1, keepdim=True) if painted.shape[1] > 1 else painted
 
 
 def snap_to_edges(colours: Tensor, logits: Tensor) -> Tensor:
     """Where `paint`'s logits are unsure, a pixel goes by whether it is more like the object or the scenery near it.
 
-    `colours` is (N, C, H, W) from 0 to 1.
+    `colours` is (N, C, H, W) float32, in any range.
     """
     size, grid = colours.shape[2:], _grid(colours.shape[2:], COMPARED_SIDE)
-    small, prior = (F.interpolate(part, grid, mode="bilinear") for part in (colours, logits))
-    moments = torch.cat([small, small.square().sum(1, keepdim=True), torch.ones_like(prior)], 1)
-    sums = torch.stack([(prior - 1).sigmoid(), (-prior - 1).sigmoid()], 1).square() * moments[:, None]
-    sums = _blur(grid[0], sums.device) @ sums @ _blur(grid[1], sums.device)
-    means, squares = (sums[:, :, :-1] / (sums[:, :, -1:] + 1e-9)).split([small.shape[1], 1], 2)
-    scatter = (squares - means.square().sum(2, keepdim=True)).sum(1).clamp(min=0)
-    apart = means[:, 0] - means[:, 1]
-    # Linear in the colour: 1 at the object's, and -1 at the scenery's, if they can be told apart.
-    slope = 2 * apart / (apart.square().sum(1, keepdim=True) + 2 * scatter + 1e-3)
-    offset = -(slope * means.mean(1)).sum(1, keepdim=True)
-    line = F.interpolate(torch.cat([slope, offset], 1), size, mode="bilinear")
-    evidence = line[:, -1:]
+    line = as_tensor(resized(_dividing_lines(*(resized(as_array(part), grid) for part in (colours, logits))), size))
+    evidence = line[:, -1]
     for channel in range(colours.shape[1]):
-        evidence.addcmul_(line[:, channel, None], colours[:, channel, None])
-    logits = F.interpolate(logits, size, mode="bilinear").add_(evidence.clamp_(-1, 1), alpha=COLOUR_WEIGHT)
-    return logits[:, 0].mul_(SHARPNESS).add_(0.5).clamp_(0, 1)
+        evidence.addcmul_(line[:, channel], colours[:, channel])
+    logits = logits if logits.shape[2:] == size else as_tensor(resized(as_array(logits), size))
+    evidence.clamp_(-1, 1).mul_(COLOUR_WEIGHT * SHARPNESS).add_(logits[:, 0], alpha=SHARPNESS)
+    return evidence.add_(0.5).clamp_(0, 1)
+
+
+def _dividing_lines(colours: Array, logits: Array) -> Array:
+    """Slopes for each channel and an offset, which give 1 at the object's colour nearby and -1 at the scenery's.
+
+    Where the two cannot be told apart, they give about 0.
+    """
+    xp, (height, width), device = library(colours), colours.shape[2:], as_tensor(colours).device
+    low = xp.amin(colours, (2, 3))[..., None, None]
+    span = (xp.amax(colours, (2, 3))[..., None, None] - low).clip(1e-12)
+    colours = (colours - low) / span
+    moments = xp.concatenate([colours, (colours**2).sum(1)[:, None], xp.ones_like(logits)], 1)
+    shares = (0.5 + 0.5 * xp.tanh((xp.stack([logits, -logits], 1) - 1) / 2)) ** 2
+    sums = as_array(_blur(height, device) @ as_tensor(shares * moments[:, None]) @ _blur(width, device))
+    means = sums[:, :, :-1] / (sums[:, :, -1:] + 1e-9)
+    means, squares = means[:, :, :-1], means[:, :, -1]
+    scatter, apart = (squares - (means**2).sum(2)).sum(1).clip(0), means[:, 0] - means[:, 1]
+    slopes = 2 * apart / ((apart**2).sum(1) + 2 * scatter + 1e-3)[:, None]
+    offset = -(slopes * ((means[:, 0] + means[:, 1]) / 2 + low / span)).sum(1)
+    return xp.concatenate([slopes / span, offset[:, None]], 1)
 
 
 def feathered(mask: Tensor) -> Tensor:

@@ -89,7 +89,9 @@ def _through_crowd(points: Array, fields: Tensor, middles: Array, halves: Array,
         run = shifts[:, first:last]
         targets = (starts[:, first:last] + run - middles[slot, :, None]) / half
         if len(inside := (abs(targets) < 1).all(0).nonzero()[0]):
-            run[:, inside] += as_array(shift(fields[None, slot], as_tensor(targets[:, inside].T[None]), half))[0].T * half
+            run[:, inside] += (
+                as_array(shift(fields[None, slot], as_tensor(targets[:, inside].T[None]), half))[0].T * half
+            )
             reach = max(reach, float(abs(run).max()))
     return shifts.T[by_x.argsort()]
 

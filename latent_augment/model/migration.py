@@ -17,7 +17,7 @@ def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
         _to_format_3(header, tensors)
     header["config"] |= _BEFORE_4
     if "run" in header:  # Footage was read differently, so its fingerprint says nothing now.
-        header["run"]["settings"] |= {"footage": None, "keep": []}
+        header["run"]["settings"] |= {"footage": None, "keep": [], "rigid": False}
 
 
 def _to_format_3(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:

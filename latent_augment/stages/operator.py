@@ -42,4 +42,6 @@ class OperatorBank(nn.Module):
             growth = decay.exp()
             real = (decay / 2).tanh() * (growth + 1) * angle.cos() - 2 * (angle / 2).sin() ** 2
             imaginary = growth * angle.sin()
-            return (torch.cat([real * x - imaginary * y, real * y + imaginary * x], 2) @ self.from_modes[own]).flatten(1)
+            return (torch.cat([real * x - imaginary * y, real * y + imaginary * x], 2) @ self.from_modes[own]).flatten(
+                1
+            )

@@ -12,7 +12,15 @@ from latent_augment.model.base import Model
 from latent_augment.model.file import pack_model, read_file, unpack_model, write_file
 
 STAGE_PREFIX = "stage."
-_SAVED = ("settings", "seconds", "finished", "losses", "iteration", "fraction")
+_SAVED = ("settings", "seconds", "finished", "losses", "iteration", "fraction", "video_limit", "spent")
+
+
+def video_limit_of(path: Path, otherwise: float) -> float:
+    """That of the checkpoint, if it can be read."""
+    try:
+        return float(read_file(path)[0]["run"]["video_limit"])
+    except (WeightsError, KeyError):
+        return otherwise
 
 
 @dataclass
@@ -21,6 +29,8 @@ class RunState:
     settings: dict[str, Any]  # a checkpoint serves only a run with the same ones
     model: Model
     started: float  # the monotonic clock's time at the run's start, had it never stopped
+    video_limit: float  # a resumed run reads the same video, however much time it is given
+    spent: dict[str, float] = field(default_factory=dict)  # seconds, by the kind of work
     finished: list[str] = field(default_factory=list)
     losses: dict[str, dict[str, list[tuple[int, float]]]] = field(default_factory=dict)
     iteration: int = 0  # this and the rest are of the stage under way
@@ -30,6 +40,9 @@ class RunState:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.started
+
+    def count(self, work: str, seconds: float) -> None:
+        self.spent[work] = round(self.spent.get(work, 0) + seconds, 1)
 
     def save(self) -> None:
         header, tensors = pack_model(self.model)

@@ -35,6 +35,10 @@ def new_model(plan: Plan, initial: Model | None, footage: Footage) -> Model:
         raise TrainingError(f"{plan.init} has no {min(missing)} to keep. Leave it out of --keep.")
     if "motion" in wanted - kept and not anew:
         raise TrainingError(f"{plan.init} has no encoder. Run train-encoder on it first.")
+    if initial is None or "motion" not in config.heads:
+        config = dataclasses.replace(config, rigid=plan.rigid)
+    elif plan.rigid and not config.rigid:
+        raise TrainingError(f"The motions of {plan.init} are not rigid. Leave out --rigid or --init.")
     locates = not footage.fills_frame if anew else config.has_locator
     outlined = config.recipe == "warp" and len(outlined_frames(footage.tracks + footage.stills)) >= FEWEST_OUTLINES
     taught = {"locator": locates, "outline": locates and outlined, "motion": bool(footage.tracks)}

@@ -21,6 +21,7 @@ from latent_augment.training.stages.base import Stage
 CHECKPOINT_SECONDS = 20.0
 WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of a stage
 CURVE_POINTS = 100
+UNWATCHED_ON_GPU = 32  # iterations between looks at the losses and at the other ranks, each of which waits for the GPU
 BAR = "{desc:<9} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 
 
@@ -49,13 +50,11 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
             batching += time.monotonic() - began
             losses = wrapped(lambda batch=batch: batch)
             total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()
-            if _greatest(fabric, not total.isfinite())[0]:  # before the backward pass, which NaN can crash
-                if fabric.is_global_zero and run.path.exists():  # or the next run would resume into the same fate
-                    run.path.replace(f"{run.path}.diverged")
-                raise TrainingError(
-                    f"The {name} diverged at iteration {run.iteration}: its loss is not finite. "
-                    "Start again with --precision 32-true, or another --seed."
-                )
+            recent.append(torch.stack(list(losses.values())).detach())
+            looks = total.is_cpu or (run.iteration + 1) % UNWATCHED_ON_GPU == 0 or run.iteration + 1 == iterations
+            # Before the backward pass, which NaN can crash on a CPU.
+            if looks and _greatest(fabric, not torch.stack(recent).isfinite().all())[0]:
+                _give_up(name, run, fabric.is_global_zero)
             fabric.backward(total)
             share = min(0.1 + run.fraction / WARM_UP, 1.0, (1 - run.fraction) / COOL_DOWN)
             optimizer.param_groups[0]["lr"] = stage.learning_rate * share
@@ -63,12 +62,13 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
             optimizer.zero_grad()
 
             now, run.iteration = time.monotonic(), run.iteration + 1
+            if not looks:
+                continue
             by_clock = first + (1 - first) * (now - start) / max(seconds, 1e-3)
             fraction = run.iteration / iterations if iterations else by_clock
             fraction, stop = _greatest(fabric, fraction, interrupted.is_set())
             before, run.fraction = run.fraction, min(fraction, 1.0)
             rate = (run.iteration - first_iteration) * fabric.world_size * stage.batch_size / (now - start)
-            recent.append(torch.stack(list(losses.values())).detach())
             if int(CURVE_POINTS * run.fraction) > int(CURVE_POINTS * before):
                 means, recent = torch.stack(recent).mean(0).tolist(), []
                 for key, mean in zip(losses, means, strict=True):
@@ -91,6 +91,15 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
     share = round(batching / (time.monotonic() - start), 3)
     figures = {"iterations": run.iteration, f"{stage.unit}_per_second": round(rate), "batching_share": share}
     run.model.card.setdefault("training", {})[name] = figures
+
+
+def _give_up(name: str, run: RunState, leads: bool) -> None:
+    if leads and run.path.exists():  # or the next run would resume into the same fate
+        run.path.replace(f"{run.path}.diverged")
+    raise TrainingError(
+        f"The {name} diverged at iteration {run.iteration}: its loss is not finite. "
+        "Start again with --precision 32-true, or another --seed."
+    )
 
 
 def _lay_out(stage: Stage, layout: torch.memory_format) -> None:

@@ -17,6 +17,7 @@ FINDERS = ("locator", "outline")  # They learn with the encoder, unless they are
 SHARES = {"locator": 0.25, "outline": 0.25, "encoder": 0.63, "generator": 0.12}  # of the time, in proportion
 CLOSING_SECONDS = 25.0  # kept for the operators, the scores and the report
 PAIRS_PER_MINUTE, PAIRS_PER_ITERATION, PAIR_LIMITS = 500, 4, (400, 40_000)
+SECONDS_PER_PAIR, FEWEST_SECONDS = 0.04, 90.0  # of video that is read
 OUTLINES_PER_PAIR, OUTLINE_LIMITS = 0.03, (24, 1000)
 
 
@@ -30,6 +31,7 @@ class Plan:
     motions: int | None = None
     seed: int = 0
     keep: Sequence[str] = ()  # those of FINDERS that stay as they are in `init`
+    rigid: bool = False  # for a new encoder: see `ModelConfig`
 
     def __post_init__(self) -> None:
         if not self.stages or not set(self.stages) <= {*FINDERS, *STAGES}:
@@ -38,6 +40,8 @@ class Plan:
             raise TrainingError(f"keep may name the locator and the outline of an --init model, not {self.keep!r}.")
         if self.recipe not in RECIPES:
             raise TrainingError(f"recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}.")
+        if self.rigid and self.recipe != "warp":
+            raise TrainingError("Only the warp recipe can learn rigid turns. Leave out --rigid or --recipe.")
         for name in ("minutes", "iterations", "motions"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise TrainingError(f"{name} must be above 0, not {value!r}.")
@@ -55,6 +59,11 @@ class Plan:
         """As many pairs as are worth their optical flow in a run of this length."""
         wanted = PAIRS_PER_ITERATION * self.iterations if self.iterations else PAIRS_PER_MINUTE * self.minutes
         return int(min(max(wanted, PAIR_LIMITS[0]), PAIR_LIMITS[1]))
+
+    @property
+    def video_limit(self) -> float:
+        """As many seconds of video as are worth decoding."""
+        return max(SECONDS_PER_PAIR * self.pair_limit, FEWEST_SECONDS)
 
     @property
     def outline_limit(self) -> int:

@@ -30,7 +30,7 @@ from latent_augment.model.file import save_model
 from latent_augment.model.loading import Weights, read_model
 from latent_augment.stages.layers import frozen
 from latent_augment.training.calibration import calibrate
-from latent_augment.training.checkpoint import RunState
+from latent_augment.training.checkpoint import RunState, video_limit_of
 from latent_augment.training.heads import head_of, new_model
 from latent_augment.training.loop import seed_for, train_stage
 from latent_augment.training.plan import Plan, check_destination, checkpoint_path, claim, report_path
@@ -88,15 +88,18 @@ def train(
             locate = None if locator is None else frozen(read_model(locator)).locate_in_array
             sheet, limit = report_path(out, "objects.jpg"), plan.outline_limit * (recipe == "warp")
             boxed = functools.partial(_show_footage, sheet=sheet) if leads else lambda _: None
+            inputs["seconds"] = video_limit_of(checkpoint_path(out), plan.video_limit)
             footage = load_footage(data, locate=locate, outlines=limit, boxed=boxed, progress=show, **inputs)
             if leads:
                 write_objects_sheet(sheet, footage)  # now with the teacher's outlines
             model = new_model(plan, initial, footage)
-            run = RunState(checkpoint_path(out), plan.settings(footage.fingerprint), model, started)
+            run = RunState(checkpoint_path(out), plan.settings(footage.fingerprint), model, started, inputs["seconds"])
             if run.path.exists():
                 run.resume(overwrite)
             stages = [name for name in LEARNERS if name in plan.learns and head_of(name) in run.model.config.heads]
-            examples = prepare_examples(footage, run.model.config, stages, plan.pair_limit, show)
+            began, examples = run.seconds, prepare_examples(footage, run.model.config, stages, plan.pair_limit, show)
+            for work, seconds in (footage.seconds | {"flow and examples": run.seconds - began}).items():
+                run.count(work, seconds)
         own, pairs = shard(examples, fabric.global_rank, fabric.world_size), examples.pairs
         if run.model is model and "encoder" in stages:
             model.config = dataclasses.replace(
@@ -146,7 +149,7 @@ def _train(
     model = run.model.to(fabric.device)
     while left := [name for name in stages if name not in run.finished]:
         seed_for(plan.seed, name := left[0], fabric.global_rank)
-        learner = LEARNERS[name][model.config.recipe]
+        learner, began = LEARNERS[name][model.config.recipe], run.seconds
         if name == "operator":
             model.operators = learner(model.eval(), examples, plan.motions, total)
             count = len(model.operators.logarithms)
@@ -155,6 +158,7 @@ def _train(
             train_stage(fabric, name, learner(model, examples), plan.length(left, run.fraction, run.seconds), run, show)
         calibrate(name, model, examples, footage)
         run.finished.append(name)
+        run.count(name, run.seconds - began)
         run.iteration, run.fraction, run.stage_tensors = 0, 0.0, {}
         if fabric.is_global_zero:
             run.save()
@@ -166,6 +170,7 @@ def _finish(run: RunState, plan: Plan, footage: Footage, out: Path) -> None:
     counts = f"{sum(map(len, footage.tracks))} frames in {len(footage.tracks)} tracks, and {len(footage.stills)} stills"
     # Only the names of folders and files go on the card, since the model may be shared.
     model.card["data"] = f"{footage.name}: {counts}"
+    model.card["seconds"] = run.spent
     model.card["settings"] = vars(plan) | {"init": plan.init and Path(plan.init).name}
     if model.is_whole:
         ready, held_out = frozen(copy.deepcopy(model)), unseen + split_stills(footage)[1]

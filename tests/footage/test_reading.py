@@ -182,3 +182,15 @@ def test_a_flicker_is_no_cut():
     frames = [frame // 2 + np.uint8(40 + 5 * (n >= 6)) for n, frame in enumerate(clip(frames=12, step=1)[0])]
     assert mismatch(*frames[5:7]) > ALIKE and not find_cuts(frames, may_be_unrelated=False).any()
     assert find_cuts(frames[:6] + clip(1, 6, step=1)[0], may_be_unrelated=False).tolist() == [n == 5 for n in range(11)]
+
+
+def test_of_too_much_video_even_stretches_are_read_and_none_is_joined_to_the_next(data, load, monkeypatch):
+    monkeypatch.setattr("latent_augment.footage.reading.video.STRETCH_FRAMES", 8)
+    write_video(data / "a.mp4", clip(frames=128, step=4)[0], options={"g": "8", "sc_threshold": "0"})
+    numbers = [frame.number for frame in decode_video(data / "a.mp4", Log(), 1 / 4)]
+    assert numbers == [n for n in range(128) if n % 32 < 8]
+    footage = load(seconds=4)
+    assert [len(track) for track in footage.tracks] == [8] * 4 and "1/4" in footage.skipped[0][1]
+    assert sum(map(len, load(seconds=9).tracks)) == 128
+    labelled = load("file,frame,x,y,width,height\na.mp4,110,9,9,70,70\na.mp4,112,9,9,70,70", seconds=4)
+    assert labelled.tracks and not labelled.skipped, "a video with labels is read whole"

@@ -1,5 +1,7 @@
 """The CUDA paths on fake tensors. test_fake_cuda.py runs this file in a process of its own."""
 
+import contextlib
+
 import pytest
 import synthetic
 import torch
@@ -15,6 +17,7 @@ from latent_augment.model.file import build_model
 from latent_augment.stages.operator import OperatorBank
 from latent_augment.training import run
 from latent_augment.training.loop import seed_for
+from latent_augment.training.optimizer import OrthogonalAdam
 from latent_augment.transforms import kornia, torchvision
 
 SIZE = (120, 112)
@@ -146,7 +149,7 @@ def footage(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("name", "recipe"), [(n, r) for n in run.LEARNERS for r in run.LEARNERS[n] if n != "operator"])
-def test_every_training_stage(recipe, name, footage, autocast, monkeypatch):
+def test_every_training_stage(gpu, recipe, name, footage, autocast, monkeypatch):
     monkeypatch.setattr("latent_augment.training.stages.locator.ROUND", 16)
     config = RECIPES[recipe].with_heads(HEADS)
     model = build_model(config)
@@ -154,8 +157,15 @@ def test_every_training_stage(recipe, name, footage, autocast, monkeypatch):
         -torch.eye(config.latents, config.latents + 1)[None], torch.ones(1, config.latents, 2)
     )
     stage = run.LEARNERS[name][recipe](model, prepare_examples(footage, config, [name], 50, False)).cuda()
-    with torch.autocast("cuda", enabled=False):
-        examples = next(stage.batches(0, seed_for))
-    losses = stage.train()(lambda: examples)
+    batches, optimizer = stage.batches(0, lambda _: seed_for(0)), OrthogonalAdam(stage.parameters(), 1e-3)
+    for weight in stage.parameters():
+        weight.grad = torch.empty_like(weight)
+    for watch in (contextlib.nullcontext, gpu.no_stalls):  # The first step loads constants.
+        with watch():
+            with torch.autocast("cuda", enabled=False):
+                examples = next(batches)
+                if autocast is None:
+                    optimizer.step()
+            losses = stage.train()(lambda examples=examples: examples)
     assert losses.keys() <= stage.weights.keys()
     assert all(loss.is_cuda and loss.requires_grad and loss.dtype == torch.float32 for loss in losses.values())

@@ -17,7 +17,7 @@ from latent_augment.files.atomic import atomic_write
 from latent_augment.footage.reading.frames import Frame, Log, decode_pictures, decode_stack, shrink
 from latent_augment.footage.reading.shots import find_cuts, is_frozen
 from latent_augment.footage.reading.sources import Source
-from latent_augment.footage.reading.video import decode_video
+from latent_augment.footage.reading.video import GAP, decode_video
 from latent_augment.footage.tracking.camera import follow_camera, to_frame_pixels
 from latent_augment.footage.tracking.moving import find_moving
 
@@ -46,18 +46,18 @@ class Clip:
         return np.split(self.rows, np.flatnonzero(self.rows["starts_shot"]))[1:]
 
 
-def load_clip(source: Source, cache: Path, stop: Event) -> Clip:
+def load_clip(source: Source, cache: Path, stop: Event, share: float = 1.0) -> Clip:
     """From the cache, decoding first if a file is new or has changed. Raises FootageError for a broken video."""
     try:
         state = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in source.files]
     except OSError as error:
         raise FootageError(f"cannot be read: {error}") from None
     place = short_hash((source.kind, source.role, str(source.files[0].parent), source.pattern))
-    store = cache / place / f"{short_hash((VERSION, state))}.frames"
+    store = cache / place / f"{short_hash((VERSION, state, *[share] * (share < 1)))}.frames"
     index = store.with_suffix(".npz")
     if not (store.exists() and index.exists()):
         with atomic_write(index) as arrays, atomic_write(store) as frames:
-            _write(source, frames, arrays, stop)
+            _write(source, frames, arrays, stop, share)
         for outdated in {*store.parent.glob("*.frames"), *store.parent.glob("*.npz")} - {store, index}:
             outdated.unlink(missing_ok=True)
     index.touch()  # It counts as used.
@@ -69,10 +69,12 @@ def short_hash(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:20]
 
 
-def _write(source: Source, file: BinaryIO, index: BinaryIO, stop: Event) -> None:
+def _write(source: Source, file: BinaryIO, index: BinaryIO, stop: Event, share: float) -> None:
     log = Log()
-    if source.kind in ("video", "stack"):
-        frames = (decode_video if source.kind == "video" else decode_stack)(source.files[0], log)
+    if source.kind == "video":
+        frames = decode_video(source.files[0], log, share)
+    elif source.kind == "stack":
+        frames = decode_stack(source.files[0], log)
     else:
         frames = decode_pictures(source.files, log, related=source.kind == "numbered")
     rows, moving, stored = [np.empty(0, ROW)], [np.empty((0, 5))], _store(frames, file, source.kind, stop)
@@ -109,8 +111,9 @@ def _store(frames: Iterator[Frame], file: BinaryIO, kind: str, stop: Event) -> I
 
 def _analyse(rows: np.ndarray, smalls: list[np.ndarray], may_be_unrelated: bool, known: int) -> list[np.ndarray]:
     """Fill in the shots and camera of all but the first `known` rows, and return their pieces of `Clip.moving`."""
+    skips = np.diff(rows["time"]) >= GAP
     resized = (np.diff(rows["original_size"], axis=0) != 0).any(axis=1)
-    rows["starts_shot"][1:] = find_cuts(smalls, may_be_unrelated=may_be_unrelated) | resized
+    rows["starts_shot"][1:] = find_cuts(smalls, may_be_unrelated=may_be_unrelated) | resized | skips
     moving = []
     for start, stop in pairwise([0, *np.flatnonzero(rows["starts_shot"][1:]) + 1, len(rows)]):
         shot, frames = rows[start:stop], smalls[start:stop]

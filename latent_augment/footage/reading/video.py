@@ -15,16 +15,26 @@ LONGEST_INTERVAL = 0.115  # seconds after which a frame is kept anyway: about 8 
 SHORTEST_INTERVAL = 1 / 30  # Kept frames count as at least this far apart, so fast footage is seen in slow motion.
 # A frame is kept early once so many pixels of a small copy differ, by so much, from all their neighbours in the last.
 GLIMPSE_SIDE, MOVED_PIXELS, NOISE = 160, 12, 10
+STRETCH_FRAMES, GAP = 240, 60.0  # the fewest that are read in a row; the seconds that stand for those left out
 HDR_CURVES = (16, 18)  # PQ and HLG, by ITU-T H.273's numbers
 
 
-def decode_video(file: Path, log: Log) -> Iterator[Frame]:
-    """Raises FootageError for a file of which nothing can be decoded."""
+def duration(file: Path) -> float:
+    """In seconds, or 0 if the file does not say."""
+    try:
+        with av.open(file) as container:
+            return (container.duration or 0) / av.time_base
+    except av.FFmpegError:  # named when it is decoded
+        return 0.0
+
+
+def decode_video(file: Path, log: Log, share: float = 1.0) -> Iterator[Frame]:
+    """About `share` of it, in even stretches. Raises FootageError for a file of which nothing can be decoded."""
     try:
         with av.open(file) as container:
             if not container.streams.video:
                 raise FootageError("it has no video stream")
-            yield from _thinned(container, container.streams.video[0], log)
+            yield from _thinned(container, container.streams.video[0], log, share)
     except av.FFmpegError as error:
         if not log.count:
             raise FootageError(f"cannot be decoded: {error.strerror}") from None
@@ -33,11 +43,14 @@ def decode_video(file: Path, log: Log) -> Iterator[Frame]:
         raise FootageError(log.problems.get(0, "it holds no frames"))
 
 
-def _thinned(container: Any, stream: Any, log: Log) -> Iterator[Frame]:
+def _thinned(container: Any, stream: Any, log: Log, share: float) -> Iterator[Frame]:
     nominal, aspect = 1 / float(stream.guessed_rate or 25), float(stream.sample_aspect_ratio or 1)
     has_clock = container.format.name != "avi"  # whose times follow the order of decoding
     seconds, waited, stamp, bounds = 0.0, 0.0, None, None
-    for frame in _decoded(container, stream, log):
+    for frame in _decoded(container, stream, log, share):
+        if frame is None:
+            waited, stamp, log.count = GAP, None, log.count + 1
+            continue
         passed = frame.time - stamp if has_clock and None not in (frame.time, stamp) else nominal
         waited, stamp, log.count = waited + (passed if passed > 0 else nominal), frame.time, log.count + 1
         width, height = fit_size(frame.width, frame.height, GLIMPSE_SIDE)
@@ -51,10 +64,19 @@ def _thinned(container: Any, stream: Any, log: Log) -> Iterator[Frame]:
             yield Frame(log.count - 1, seconds, *_upright(frame, shown, aspect))
 
 
-def _decoded(container: Any, stream: Any, log: Log) -> Iterator[Any]:
-    """Packet by packet, so that a corrupt one costs only its own frame."""
-    corrupt = 0
-    for packet in container.demux(stream):
+def _decoded(container: Any, stream: Any, log: Log, share: float) -> Iterator[Any]:
+    """Packet by packet, so that a corrupt one costs only its own frame. One that is left out gives None."""
+    corrupt = read = in_a_row = 0
+    for seen, packet in enumerate(container.demux(stream)):
+        may_switch = packet.is_keyframe and not 0 < in_a_row < STRETCH_FRAMES
+        if seen and (read > share * seen if may_switch else not in_a_row):
+            if in_a_row:
+                yield from stream.decode(None)
+                stream.codec_context.flush_buffers()
+            in_a_row = 0
+            yield from [None] * bool(packet.size)
+            continue
+        read, in_a_row = read + 1, in_a_row + 1
         try:
             frames = packet.decode()
         except av.InvalidDataError:

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from latent_augment.data.batches import Batch, Framing, pair_batch, partners, still_views
 from latent_augment.data.examples import Examples
-from latent_augment.data.field_errors import flow_error, length
+from latent_augment.data.field_errors import flow_error, length, without_framing
+from latent_augment.geometry.devices import send
 from latent_augment.geometry.fields import cell_centres, sample
 from latent_augment.model.warping import WarpModel
 from latent_augment.stages.discriminator import latent_discriminator
@@ -17,7 +18,7 @@ from latent_augment.training.stages.losses import RECONSTRUCTION_WEIGHTS, recons
 PAIRS_PER_STILL = 4
 # A pair is rebuilt from only this many of the latents, at random. With all of them, a field that fits the picture
 # badly could be mended by the others, which an operator's one direction cannot do.
-DEPTHS = (2, 2, 3, 3, 4, 5, 6, 7, 10, 16)
+DEPTHS = {False: (1, 1, 1, 2, 2, 3, 4, 6, 10, 16), True: (2, 2, 3, 3, 4, 4, 5, 6, 10, 16)}  # by whether it is rigid
 
 Stills = tuple[Tensor, Framing]
 
@@ -56,11 +57,16 @@ class EncoderStage(Stage):
         latent, features = self.encoder(pairs.views if stills is None else torch.cat([pairs.views, stills[0]]))
         response = self.generator.response(features)
         step = partners(latent[:count]) - latent[:count]
-        depths = torch.tensor(DEPTHS, device=self.device)[torch.randint(len(DEPTHS), (count, 1))]
+        choices = torch.tensor(DEPTHS[self.config.rigid])
+        depths = send(choices[torch.randint(len(choices), (count, 1))], self.device)
         used = (torch.arange(step.shape[1], device=self.device) < depths).float()
         refined = refine_step(self.generator, response[:count], step, pairs, used)
         result = reconstruction(self.generator(response[:count], refined), pairs)
         result["flow from latents"] = length(flow_error(self.generator(response[:count], step), pairs), pairs.trust)
+        # Large pairs would otherwise drown the small ones, whose flow is the more exact.
+        size = length(without_framing(pairs.flow, pairs.trust, pairs), pairs.trust)
+        weight = 1 / (size + size.mean())
+        result = {name: loss * (weight / weight.mean()) for name, loss in result.items()}
         normal, blurred = torch.randn_like(latent), latent + self.blur * torch.randn_like(latent)
         result["discriminator"], result["prior"] = self.discriminator(normal, blurred)
         if self.config.rigid:

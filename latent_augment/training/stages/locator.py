@@ -13,6 +13,7 @@ from torch import Tensor
 from latent_augment.data.examples import Examples
 from latent_augment.data.lighting import relight
 from latent_augment.data.locator_views import compose_views
+from latent_augment.geometry.devices import send
 from latent_augment.geometry.fields import cell_centres
 from latent_augment.model.base import Model
 from latent_augment.stages.locator import SIZES, STRIDE
@@ -44,7 +45,7 @@ class LocatorStage(Stage):
             count = round(share * ROUND / USES * self.batch_size / zoom**2)
             size = zoom * self.config.locator_views[0]
             views, objects = compose_views(*self.samplers, count, size, self.config.any_heading, rng)
-            stock[zoom] = torch.from_numpy(views[:, None]).to(self.device), torch.from_numpy(objects).to(self.device)
+            stock[zoom] = send(torch.from_numpy(views[:, None]), self.device), send(torch.from_numpy(objects), self.device)
         return stock
 
     def _pick(self, stock: dict[int, tuple[Tensor, Tensor]], rng: np.random.Generator) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,14 @@ from latent_augment.model.warping import WarpModel
 from latent_augment.stages.operator import OperatorBank
 from latent_augment.stages.turns import RADIANS, TURNS
 from latent_augment.training.stages.losses import refine_step
-from latent_augment.training.stages.regression import Total, bounded, fit_operator, logarithm, residual_root
+from latent_augment.training.stages.regression import (
+    Total,
+    bounded,
+    covariance_root,
+    fit_operator,
+    logarithm,
+    residual_root,
+)
 
 STEP_DISPLACEMENT = 0.024  # of the object's size, RMS, by one step
 MAX_PAIRS = 16_000  # on each rank
@@ -30,6 +37,7 @@ MIN_REACH = 4.0  # steps: a class whose widest motion has a smaller range moves 
 RESIDUAL_SHARE = 0.8
 LIKE_A_TURN = 0.85  # the cosine between a motion and a turn in depth, from which it is taken for one
 DEGREES, AT_STEPS = 4.0, 5  # a step of such a turn, on average over so many
+SWAY = 1.5  # degrees in a step of any other motion, as a standard deviation
 SHOWN = 0.86  # of a turn's angle, in an object's landmarks: a field is smoother than the depth that it stands for
 TURN_REACH = (40.0, 90.0)  # degrees from the mean pose, at which it levels off
 LARGEST_REAL = 0.995  # the quantile of the pairs' sizes that the default steps reach
@@ -132,11 +140,17 @@ def fit_bank(pairs: LatentPairs, motions: int | None, total: Total, turns: int =
     widest = max(MIN_REACH, *(kind.reach for kind in kinds))
     # Every pair's step is scaled to one unit, so that the frame rate does not matter.
     unit = pairs._replace(step=pairs.step / size[:, None])
-    fits = []
-    for kind in kinds:
-        turn = _as_turn(unit, kind, middle, total) if turns else None
-        fits.append(turn or _fit_motion(unit, kind, kind.reach / widest, middle, total))
+    fits, as_turns = [], [_as_turn(unit, kind, middle, total) if turns else None for kind in kinds]
+    for kind, turn in zip(kinds, as_turns, strict=True):
+        rates, residual = turn or _fit_motion(unit, kind, kind.reach / widest, middle, total)
+        fits.append((rates, _with_sway(residual) if any(as_turns) and not turn else residual))
     return OperatorBank(*(torch.stack(part) for part in zip(*fits, strict=True)))
+
+
+def _with_sway(residual: Tensor) -> Tensor:
+    """An object that turns is seldom quite still while it does something else, however small that is."""
+    sway = torch.eye(len(residual), TURNS, dtype=residual.dtype) * math.radians(SWAY) / RADIANS
+    return covariance_root(residual @ residual.T + sway @ sway.T)
 
 
 def _as_turn(pairs: LatentPairs, kind: _Kind, middle: Tensor, total: Total) -> tuple[Tensor, Tensor] | None:

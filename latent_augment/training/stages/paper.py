@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from latent_augment.data.examples import Examples
+from latent_augment.geometry.devices import send
 from latent_augment.geometry.views import full_range
 from latent_augment.model.drawing import PaperModel
 from latent_augment.stages.discriminator import view_discriminator
@@ -23,7 +24,7 @@ MIN_DECAY = 1e-6
 
 def colour_views(records: NDArray[np.void], mirrored: bool, device: torch.device) -> Tensor:
     """COLOUR records -> (frames, N, 3, S, S) from 0 to 1, mirrored at random."""
-    views = torch.from_numpy(records["views"].copy()).to(device).permute(1, 0, 4, 2, 3).float()
+    views = send(torch.from_numpy(records["views"].copy()), device).permute(1, 0, 4, 2, 3).float()
     views = torch.where(torch.rand(len(records), 1, 1, 1, device=device) < 1 - mirrored / 2, views, views.flip(-1))
     return full_range(views)[0]
 

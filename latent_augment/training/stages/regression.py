@@ -45,5 +45,9 @@ def bounded(rates: Tensor, pivot: Tensor, min_decay: float) -> Tensor:
 def residual_root(operator: Tensor, latent: Tensor, target: Tensor, weight: Tensor, total: Total) -> Tensor:
     """R, such that R times standard normal noise has the residuals' largest variances."""
     residuals = target - F.pad(latent, (0, 1), value=1.0) @ operator.T
-    variances, axes = torch.linalg.eigh(total(residuals.T * weight @ residuals) / total(weight.sum()))
+    return covariance_root(total(residuals.T * weight @ residuals) / total(weight.sum()))
+
+
+def covariance_root(covariance: Tensor) -> Tensor:
+    variances, axes = torch.linalg.eigh(covariance)
     return (axes * variances.clamp(min=0).sqrt())[:, -RESIDUAL_RANK:]
