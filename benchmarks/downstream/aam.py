@@ -1,10 +1,10 @@
 """The paper's experiment (section 3.1): Active Appearance Models from a few frames, with and without augmented ones.
 
-    python benchmarks/downstream/aam.py --video VIDEO --landmarks LFPW --people IMM --paper-weights FILE --out FOLDER
+    python benchmarks/downstream/aam.py --video VIDEO --landmarks LFPW --people IMM --out FOLDER
 
 VIDEO is a 300-VW folder (vid.avi, annot/*.pts), whose generic tracker is dlib's. Or it is a video file: dlib's
-points, smoothed over time, are then a model-labelled reference, and the generic tracker is the regressor of
-landmarks.py. IMM is the IMM Frontal Face Database. Needs menpofit, dlib-bin and face_recognition_models.
+points, smoothed over time, are then a model-labelled reference, and the generic tracker is `trial`'s probe, trained on
+LFPW as in gains.py. IMM is the IMM Frontal Face Database. Needs menpofit, dlib-bin and face_recognition_models.
 """
 
 import argparse
@@ -17,13 +17,19 @@ import matplotlib.pyplot as plt
 import numpy as np
 import scipy.integrate
 import torch
-from arms import Arm, elastic_warp, make_pool
-from landmarks import fit_regressor, point_errors, read_faces
+import torch.nn.functional as F
+from gains import landmark_pictures
 from scipy.cluster.vq import kmeans2, vq
 from torch import Tensor
 from tracks import dlib_points, read_people, read_video
 
 from latent_augment import functional
+from latent_augment.geometry.devices import CPU
+from latent_augment.geometry.fields import fade, without_folds
+from latent_augment.trial.classical import BASELINES
+from latent_augment.trial.examples import make_examples
+from latent_augment.trial.runs import Learner, make_pool
+from latent_augment.trial.tasks import SIZE, Keypoints
 
 # menpofit 0.7.1 predates the removal of these names.
 scipy.integrate.simps, np.Inf = scipy.integrate.simpson, np.inf
@@ -56,15 +62,42 @@ def refine(examples: list[Faces], pictures: Tensor, starts: Tensor) -> Tensor:
     return torch.tensor(np.array([shape.points for shape in fits])).flip(-1).float()
 
 
+def generic_tracker(folder: Path) -> Callable[[Tensor], Tensor]:
+    """From square grey pictures to their points."""
+    examples = make_examples(landmark_pictures(sorted(folder.glob("*.jpg")), slice(None)), "keypoints", [])
+    pool = make_pool(examples, task := Keypoints(examples, examples))
+    net = Learner(task, 1, False, CPU, None, 2000).fit(BASELINES["mild"], pool, np.arange(len(examples))).eval()
+
+    @torch.no_grad()
+    def track(pictures: Tensor) -> Tensor:
+        views = F.interpolate(pictures / 255, SIZE, mode="area")
+        return (task.points(net(views)) + 1) * pictures.shape[-1] / 2 - 0.5
+
+    return track
+
+
+def moved_by(warp: functional.Warp, faces: Faces) -> Faces:
+    return functional.warp_images(faces[0], warp), functional.warp_points(faces[1], warp)
+
+
+def warp_of(weights: str, steps: tuple[float, float], pictures: Tensor) -> functional.Warp:
+    return (augmenter := functional.Augmenter(1, steps, weights)).warp(pictures, augmenter.draw(len(pictures)))
+
+
 def warped_arms(faces: Faces) -> dict[str, list[Faces]]:
     """Each face once more, as in the paper. The control moves the points as far as ours does, less their mean shift."""
+    count, side = len(faces[0]), faces[0].shape[-1]
+    noise = F.interpolate(torch.randn(count, 2, 7, 7), 32, mode="bicubic") * fade(32, CPU)
+    windows = torch.tensor([-side // 8, -side // 8, side + side // 4.0]).expand(count, 1, 3)
 
-    def size(moved: Tensor) -> float:
-        return (moved - faces[1]).var(1).sum(-1).mean().sqrt().item()
+    def elastic(strength: float) -> Faces:
+        return moved_by(functional.Warp(windows, without_folds(strength * noise)[:, None]), faces)
 
-    ours, trial = make_pool(Arm(steps=STEPS), *faces, 1, "faces", share=1), elastic_warp(faces[0], 0.01, 1)
-    scale = size(ours[1]) / size(functional.warp_points(faces[1], trial))
-    control = make_pool(Arm(elastic=0.01 * scale), *faces, 1, "faces", share=1)
+    def size(moved: Faces) -> float:
+        return (moved[1] - faces[1]).var(1).sum(-1).mean().sqrt().item()
+
+    ours = moved_by(warp_of("faces", STEPS, faces[0]), faces)
+    control = elastic(0.01 * size(ours) / size(elastic(0.01)))
     return {"AAM": [faces], "AAM + ours": [faces, ours], "AAM + elastic": [faces, control]}
 
 
@@ -73,18 +106,19 @@ def video_errors(options: argparse.Namespace) -> dict[str, Tensor]:
     pictures = colour.float().mean(1, keepdim=True).byte()
     detect: Callable[[Tensor], Tensor] = dlib_points
     if not options.video.is_dir():
-        detect = fit_regressor(Arm(affine=0.06), *read_faces(options.landmarks / "train"), "faces", steps=2000)
+        detect = generic_tracker(options.landmarks / "train")
     generic = detect(pictures)
     shapes = generic.flatten(1).double().numpy()
     chosen = np.unique(vq(kmeans2(shapes, CLUSTERS, minit="++", seed=0)[0], shapes)[0])
     faces = pictures[chosen], generic[chosen]
     arms = warped_arms(faces)
     if options.paper_weights:
-        drawn = make_pool(Arm(steps=(1, 1)), colour[chosen], None, 1, options.paper_weights, share=1)[0]
+        drawn = functional.warp_images(colour[chosen], warp_of(options.paper_weights, (1, 1), colour[chosen]))
         drawn = drawn.float().mean(1, keepdim=True).byte()
         arms["AAM + paper recipe"] = [faces, (drawn, detect(drawn))]
     fits = {"generic": generic} | {name: refine(examples, pictures, generic) for name, examples in arms.items()}
-    return {name: point_errors(fit, reference) for name, fit in fits.items()}
+    span = (reference[:, 36] - reference[:, 45]).norm(dim=-1)
+    return {name: (fit - reference).norm(dim=-1).mean(-1) / span for name, fit in fits.items()}
 
 
 def people_errors(folder: Path) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""Faces with landmarks for aam.py, cropped as landmarks.py's are: from a video, and from the IMM database."""
+"""Faces with landmarks for aam.py, cropped as LFPW's are for gains.py: from a video, and from the IMM database."""
 
 import functools
 import importlib.util

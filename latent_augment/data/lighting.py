@@ -1,10 +1,9 @@
 """Changes of light and texture, so that the nets work on pictures unlike the footage."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.geometry.devices import constant
+from latent_augment.geometry.fields import interpolation
 from latent_augment.geometry.views import standardise
 
 SHADING_KNOTS = 4
@@ -17,13 +16,7 @@ def uniform(like: Tensor, low: float, high: float) -> Tensor:
 
 def relight(views: Tensor) -> Tensor:
     """(N, C, S, S) views from 0 to 1 -> standardised views with another tone curve, shading and grain."""
-    spread = _spread(views.shape[-1], views.device)
+    spread = interpolation(SHADING_KNOTS, views.shape[-1], views.device)
     knots = uniform(views, 0, 0.4) * torch.randn(len(views), 1, SHADING_KNOTS, SHADING_KNOTS, device=views.device)
     views = (spread.T @ knots @ spread).addcmul((views + 0.01).log_(), uniform(views, -0.6, 0.6).exp()).exp_()
     return standardise(standardise(views).addcmul_(uniform(views, 0, 0.35).square(), torch.randn_like(views[:1])))
-
-
-@constant
-def _spread(size: int, device: torch.device) -> Tensor:
-    """(SHADING_KNOTS, size) weights of linear interpolation."""
-    return F.interpolate(torch.eye(SHADING_KNOTS, device=device)[None], size, mode="linear", align_corners=True)[0]

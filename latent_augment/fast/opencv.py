@@ -73,8 +73,9 @@ def resample(
         output[area] = widened
         return
     sources, (left, top, side), cells = pictures.numpy()[area], window, field.shape[-1]
-    rows = _moving_span(top, side, cells, sources.shape[-2])
-    columns = _moving_span(left, side, cells, sources.shape[-1])
+    moves = field.any(0)
+    rows = _moving_span(top, side, moves.any(1).tolist(), sources.shape[-2])
+    columns = _moving_span(left, side, moves.any(0).tolist(), sources.shape[-1])
     if rows.start >= rows.stop or columns.start >= columns.stop:
         return
 
@@ -104,10 +105,14 @@ def _cell_centres(cells: int) -> np.ndarray:
     return (np.indices((cells, cells), np.float32)[::-1] + 0.5) / cells
 
 
-def _moving_span(start: int, side: int, cells: int, size: int) -> slice:
-    """The picture's pixels, along one axis, that lie between the window's outermost cell centres."""
-    margin = math.ceil(side / cells / 2 - 0.5)
-    return slice(max(0, start + margin), min(size, start + side - margin))
+def _moving_span(start: int, side: int, moves: list[bool], size: int) -> slice:
+    """The picture's pixels, along one axis, between the centres of the still cells around those that move."""
+    if True not in moves:
+        return slice(0, 0)
+    before, after = (
+        math.ceil((max(run.index(True), 1) - 0.5) * side / len(moves) - 0.5) for run in (moves, moves[::-1])
+    )
+    return slice(max(0, start + before), min(size, start + side - after))
 
 
 def _remap_plane(cv2: ModuleType, plane: np.ndarray, positions: np.ndarray, nearest: bool) -> np.ndarray:

@@ -31,6 +31,12 @@ def fade(size: int, device: torch.device) -> Tensor:
     return ramp[:, None] * ramp
 
 
+@constant
+def interpolation(knots: int, size: int, device: torch.device) -> Tensor:
+    """(knots, size) weights that spread values linearly. On small planes a product beats `F.interpolate`."""
+    return F.interpolate(torch.eye(knots, device=device)[None], size, mode="linear", align_corners=True)[0]
+
+
 def sample(values: Tensor, positions: Tensor, beyond: str = "border") -> Tensor:
     """(N, C, H, W) values, read bilinearly at (N, 2, h, w) positions from -1 to 1."""
     return F.grid_sample(values, positions.permute(0, 2, 3, 1), padding_mode=beyond, align_corners=False)

@@ -9,7 +9,8 @@ from latent_augment.fast.opencv import resized
 from latent_augment.geometry.coordinates import is_missing
 from latent_augment.geometry.devices import constant
 
-PAINTED_SIDE, COMPARED_SIDE, NEIGHBOURHOOD = 256, 32, 5  # cells along the longer side; cells of the latter
+PAINTED_SIDES = (96, 256)  # the limits of the cells along the longer side. Between them a cell is two pixels wide
+COMPARED_SIDE, NEIGHBOURHOOD = 32, 5  # cells along the longer side, and those among which colours are compared
 COLOUR_WEIGHT, SHARPNESS = 3.0, 1.2  # logits; weight for each logit
 DISC, SMALLEST_DISC = 0.015, 3.0  # a point's radius, as a share of the longer side and in pixels
 SPANNED = 0.75  # of a box's width and of its height, by the outline of an object that it holds
@@ -23,7 +24,8 @@ def paint(windows: Tensor, logits: Tensor, size: tuple[int, ...]) -> Tensor:
     An outline that reaches its window's edge goes on for a while, as a body does below a face.
     """
     weights, beyond, cells, at = [], [], logits.shape[-1], as_array(windows)
-    for axis, (side, count) in enumerate(zip(size[::-1], _grid(size, PAINTED_SIDE)[::-1], strict=True)):
+    grid = _grid(size, min(max(max(size) // 2, PAINTED_SIDES[0]), PAINTED_SIDES[1]))
+    for axis, (side, count) in enumerate(zip(size[::-1], grid[::-1], strict=True)):
         places = (numbers(count, at, 0.5) * (side / count) - at[..., axis, None]) / at[..., 2:].clip(1) * cells - 0.5
         inside = places.clip(0, cells - 1)
         beyond.append(as_tensor(abs(places - inside) * (FADING / cells) + _ABSENT * floats(at[..., 2:] == 0)))
@@ -42,7 +44,7 @@ def snap_to_edges(colours: Tensor, logits: Tensor) -> Tensor:
     evidence = line[:, -1]
     for channel in range(colours.shape[1]):
         evidence.addcmul_(line[:, channel], colours[:, channel])
-    logits = logits if logits.shape[2:] == size else as_tensor(resized(as_array(logits), size))
+    logits = as_tensor(resized(as_array(logits), size))
     evidence.clamp_(-1, 1).mul_(COLOUR_WEIGHT * SHARPNESS).add_(logits[:, 0], alpha=SHARPNESS)
     return evidence.add_(0.5).clamp_(0, 1)
 

@@ -1,10 +1,10 @@
 """The default recipe: a latent step becomes an invertible warp of the picture's own pixels."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from latent_augment.config import ModelConfig
+from latent_augment.geometry.devices import constant
 from latent_augment.geometry.fields import fade, finished, turned
 from latent_augment.geometry.views import to_colour_views, to_views
 from latent_augment.geometry.warp import Warp
@@ -24,9 +24,10 @@ class WarpModel(Model):
 
     def edit(self, images: Tensor, windows: Tensor, moves: Tensor, outlines: Tensor | None = None) -> Warp:
         size, cells = self.config.view_size, self.config.field_size
-        numbers = (
-            F.pad(moves, (0, cells**2), value=-1.0) if outlines is None else torch.cat([moves, outlines.flatten(2)], 2)
+        given = (
+            _no_outline(cells, moves.device).expand(*moves.shape[:2], -1) if outlines is None else outlines.flatten(2)
         )
+        numbers = torch.cat([moves, given], 2)
         fields = self._run_slots("motion", size, images, windows, numbers, (2, cells, cells))
         return Warp(windows, fields, size=tuple(images.shape[2:]))
 
@@ -51,3 +52,8 @@ class WarpModel(Model):
         motion, steps, noise, residual = self._split(moves)
         latent, features = self.encoder(views)
         return self.generator(self.generator.response(features), self.operators(latent, motion, steps, residual), noise)
+
+
+@constant
+def _no_outline(cells: int, device: torch.device) -> Tensor:
+    return torch.full((cells**2,), -1.0, dtype=torch.float32, device=device)

@@ -40,12 +40,14 @@ class Bench:
         most = ITERATION_LIMITS[1] + ITERATIONS_PER_EXAMPLE * len(self.splits.train)
         iterations = int(np.clip(seconds * workers / runs / pace, ITERATION_LIMITS[0], most))
         self.learner = dataclasses.replace(self.learner, iterations=iterations)
+        self.seconds_per_run = float(pace * iterations / workers)
 
     def pools(self, wanted: Sequence[Settings | None], confirms: bool) -> list[Pool]:
         """The runs that confirm get variants of their own."""
         new = {as_code(s): s for s in wanted if s is not None and (as_code(s), confirms) not in self._pools}
         given, seed = (self.splits.train, self.learner.task), 2 * self.splits.seed + confirms
-        made = self.parallel(delayed(make_pool)(*given, self.augmenter.replace(**s), seed) for s in new.values())
+        augmenters = (self.augmenter.replace(**settings) for settings in new.values())
+        made = self.parallel(delayed(make_pool)(*given, own, seed, self.learner.iterations) for own in augmenters)
         self._pools |= {(key, confirms): pool for key, pool in zip(new, made, strict=True)}
         return [self.plain if s is None else self._pools[as_code(s), confirms] for s in wanted]
 

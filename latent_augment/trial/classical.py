@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.geometry.fields import cell_centres, sample, times
+from latent_augment.geometry.fields import cell_centres, interpolation, sample, times
 
 
 class Distortion(NamedTuple):
@@ -50,18 +49,14 @@ class Classical(NamedTuple):
         gamma, gain, veil = self.light * torch.randn(3, len(views), 1, 1, 1, device=views.device)
         tint = torch.randn(*views.shape[:2], 1, 1, device=views.device)
         views = views.lerp(views.roll(1, 0).mT, (0.22 * veil).clamp(0, 0.45))
-        shading = 0.15 * gain + self.light * (0.08 * tint + 0.25 * _clouds(views, 1, 3))
-        views = shading.addcmul((views + 0.004).log_(), (0.2 * gamma).exp()).exp_()
+        views = views.add_(0.004).log_().mul_((0.2 * gamma).exp()).add_(0.15 * gain + 0.08 * self.light * tint)
+        views.add_(_clouds(views, 1, 3), alpha=0.25 * self.light).exp_()
         return views.add_(_clouds(views, 1, 10), alpha=0.06 * self.light)
 
 
 def _clouds(views: Tensor, channels: int, knots: int) -> Tensor:
-    noise = torch.randn(len(views), channels, knots, knots, device=views.device)
-    return F.interpolate(noise, views.shape[-1], mode="bilinear")
+    spread = interpolation(knots, views.shape[-1], views.device)
+    return spread.T @ torch.randn(len(views), channels, knots, knots, device=views.device) @ spread
 
 
-BASELINES = {
-    "strong": Classical(0.12, 0.04, 1.0),
-    "medium": Classical(0.1, 0.015, 0.9),
-    "mild": Classical(0.06, 0.01, 0.4),
-}
+BASELINES = {"strong": Classical(0.11, 0.03, 1.0), "mild": Classical(0.07, 0.01, 0.5)}

@@ -71,7 +71,7 @@ class Report:
             f"Probe: {'ResNet-18' if self.pretrained else 'a small net'}, {self.iterations} iterations, "
             f"{self.rounds} paired rounds that did not choose the setting.",
             f"Baseline: {self.baseline} affine, elastic and photometric. Error {self.baseline_error}, {self.measure}.",
-            "Cuts while choosing, which are rough:",
+            *["Cuts while choosing, which are rough:"] * bool(self.tried),
             *(f"  {cut:4.0f}%  {settings}" for settings, cut in self.tried.items()),
         ]
 

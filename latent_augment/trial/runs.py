@@ -19,8 +19,8 @@ from latent_augment.trial.nets import Probe
 from latent_augment.trial.tasks import Task, cut_view
 
 CHANCE = 0.8  # that a picture in a batch is one of ours: the transform's `p`
-POOL, FEWEST_VARIANTS = 640, 3  # in all, and of each picture
-BATCH = 16
+POOL, FEWEST_VARIANTS = 640, 3  # in all, unless a probe has fewer iterations, and of each picture
+BATCH = 12
 RATES = {False: 5e-3, True: 2e-3}  # by whether the probe is pretrained
 
 
@@ -29,10 +29,12 @@ class Pool(NamedTuple):
     targets: np.ndarray  # (examples, variants, ...)
 
 
-def make_pool(examples: Sequence[Example], task: Task, augmenter: Augmenter | None = None, seed: int = 0) -> Pool:
+def make_pool(
+    examples: Sequence[Example], task: Task, augmenter: Augmenter | None = None, seed: int = 0, iterations: int = 0
+) -> Pool:
     """Each picture is augmented whole, with all of its labels, as in a user's pipeline."""
     views, targets, generator = [], [], torch.Generator().manual_seed(seed)
-    count = max(FEWEST_VARIANTS, POOL // len(examples))
+    count = max(FEWEST_VARIANTS, min(POOL, iterations or POOL) // len(examples))
     for example in examples:
         variants = [(example.image, example.marks)]
         if augmenter:
@@ -94,7 +96,7 @@ class Learner:
 
     def seconds_per_iteration(self, classical: Classical, pool: Pool) -> float:
         rows, test = np.arange(len(pool.views)), Pool(*(part[:1] for part in pool))
-        for iterations in (2, 8 if self.pretrained else 60):  # The first run warms up.
+        for iterations in (2, 10 if self.pretrained else 100):  # The first run warms up.
             start = time.perf_counter()
             dataclasses.replace(self, iterations=iterations).errors(classical, pool, rows, test, 0)
         return (time.perf_counter() - start) / iterations

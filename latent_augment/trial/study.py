@@ -29,7 +29,7 @@ from latent_augment.trial.statistics import FOLDS, Splits, paired_cut
 from latent_augment.trial.tasks import TASKS
 
 MOST_WORKERS, WORKERS_ON_GPU = 16, 4
-HEAT, FINAL, FINALISTS = 2, 4, 2  # rounds for every setting, rounds for the best ones, and how many those are
+HEAT, FINAL, FINALISTS = 2, 3, 2  # rounds for every setting, rounds for the best ones, and how many those are
 ROUNDS, MOST_ROUNDS = 8, 24  # that confirm: those planned, and those that spare time may add up to
 
 Data = str | os.PathLike[str] | Sequence[Labelled]
@@ -46,6 +46,7 @@ def trial(
     iterations: int | None = None,
     rounds: int | None = None,
     settings: Sequence[Settings] | None = None,
+    baseline: str | None = None,
     pretrained: bool = False,
     device: str | None = None,
     workers: int | None = None,
@@ -55,12 +56,18 @@ def trial(
 ) -> Report:
     """Train small nets on `labelled` with and without the model, and say what it gains.
 
-    The arguments are those of `latent-augment trial`. `settings` lists the transform's arguments to choose among, in
-    place of the usual ones, and `fixed` holds those that always apply, such as `region`. `rounds` is how many confirm.
+    The arguments are those of `latent-augment trial`, and:
+        settings: The transform's arguments to choose among, in place of the usual ones.
+        baseline: "strong" or "mild", in place of the better one.
+        rounds: How many paired runs confirm the winner, in place of as many as there is time for.
+        fixed: The transform's arguments that always apply, such as `region`.
     """
     deadline = time.monotonic() + 60 * minutes
-    if task not in (None, *TASKS) or not 0 < minutes < math.inf or (rounds or FOLDS) < FOLDS:
-        raise LatentAugmentError(f"task must be one of {', '.join(TASKS)}, minutes above 0 and rounds {FOLDS} or more.")
+    for name, value, known in (("task", task, TASKS), ("baseline", baseline, BASELINES)):
+        if value is not None and value not in known:
+            raise LatentAugmentError(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+    if not 0 < minutes < math.inf or (rounds or FOLDS) < FOLDS:
+        raise LatentAugmentError(f"minutes must be above 0, and rounds at least {FOLDS}.")
     augmenter = Augmenter(1, weights=weights, **fixed)
     model, skipped = augmenter.model(), list[tuple[str, str]]()
     pictures = _pictures(labelled, labels, skipped)
@@ -85,24 +92,23 @@ def trial(
         report.changed = round(max(map(share_changed, bench.pools(choices, False)), default=0.0), 3)
         if not report.changed:
             return report
-        planned = HEAT * (len(BASELINES) + len(choices)) + (len(choices) > 1) * 3 * FINAL + 3 * (rounds or ROUNDS)
+        planned = HEAT * (len(BASELINES) + len(choices)) + (len(choices) > 1) * 2 * FINAL + 3 * (rounds or ROUNDS)
         if not iterations:
             bench.fit_into(0.9 * (deadline - time.monotonic()), planned)
         bar.update()
-        baseline = bench.ranked([Arm(name) for name in BASELINES], HEAT)[0]
+        classical = Arm(baseline) if baseline else bench.ranked([Arm(name) for name in BASELINES], HEAT)[0]
         bar.update()
-        winner = _choose(bench, baseline, choices, report)
+        winner = _choose(bench, classical, choices, report)
         bar.update()
-        arms = [baseline, winner] + [Arm(baseline.baseline, {})] * bool(model.motions and winner.settings)
+        arms = [classical, winner] + [Arm(classical.baseline, {})] * bool(model.motions and winner.settings)
         bench.pools([arm.settings for arm in arms], True)
         if not rounds:  # Fixed before the first of them, so that no result decides when to stop.
-            affordable = (deadline - time.monotonic()) / bench.seconds_per_run / len(arms)
-            rounds = ROUNDS if iterations else int(np.clip(affordable, FOLDS, MOST_ROUNDS))
+            rounds = ROUNDS if iterations else _affordable(deadline, len(arms) * bench.seconds_per_run)
         theirs, *ours = bench.errors(arms, rounds, confirms=True)
         bar.update()
 
     report.pretrained, report.iterations, report.rounds = pretrained, bench.learner.iterations, rounds
-    report.baseline, report.baseline_error = baseline.baseline, round(float(np.nanmean(theirs)), 2)
+    report.baseline, report.baseline_error = classical.baseline, round(float(np.nanmean(theirs)), 2)
     report.settings, report.cut = dict(winner.settings or {}), paired_cut(theirs, ours[0], splits.groups)
     report.default_cut = paired_cut(theirs, ours[-1], splits.groups) if model.motions else None
     if report.cut.low > 0:
@@ -110,6 +116,10 @@ def trial(
         given = {name: value for name, value in given.items() if value != getattr(Augmenter, name)}
         report.helps, report.code = True, f"LatentLinearAugment({as_code({'p': CHANCE} | given | report.settings)})"
     return report
+
+
+def _affordable(deadline: float, seconds_per_round: float) -> int:
+    return int(np.clip((deadline - time.monotonic()) / seconds_per_round, FOLDS, MOST_ROUNDS))
 
 
 def _pictures(data: Data, labels: Any, skipped: list[tuple[str, str]]) -> Sequence[Labelled]:
@@ -129,13 +139,12 @@ def _examples(pictures: Sequence[Labelled], task: str, skipped: list[tuple[str, 
 def _choose(bench: Bench, baseline: Arm, choices: Sequence[Settings], report: Report) -> Arm:
     """A heat for all, and a final for the best and for their changes together. The report gets each one's cut."""
     arms = [Arm(baseline.baseline, settings) for settings in choices]
-    lengths = [(arm, HEAT) for arm in arms]
-    if len(arms) > 1:
-        arms = bench.ranked(arms, HEAT)
-        merged = Arm(baseline.baseline, combined([arm.settings or {} for arm in arms]))
-        arms = bench.ranked(arms[:FINALISTS] + [merged] * (merged not in arms), FINAL)
-        lengths += [(arm, FINAL) for arm in arms]
-    for arm, rounds in lengths:
+    if len(arms) == 1:
+        return arms[0]
+    heat = bench.ranked(arms, HEAT)
+    merged = Arm(baseline.baseline, combined([arm.settings or {} for arm in heat]))
+    arms = bench.ranked(heat[:FINALISTS] + [merged] * (merged not in heat), FINAL)
+    for arm, rounds in [(arm, HEAT) for arm in heat] + [(arm, FINAL) for arm in arms]:
         theirs, ours = np.nanmean(bench.errors([baseline, arm], rounds), (1, 2)).tolist()
         report.tried[as_code(arm.settings or {}) or "the defaults"] = round(100 * (theirs - ours) / (theirs or 1), 1)
     return arms[0]

@@ -70,9 +70,12 @@ class Keypoints(Task):
     def follow(self, targets: Tensor, distortion: Distortion) -> Tensor:
         return distortion.move(targets)
 
+    @staticmethod
+    def points(outputs: Tensor) -> Tensor:
+        return outputs.flatten(2).softmax(2) @ cell_centres(outputs.shape[-1], outputs.device).flatten(1).T
+
     def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        found = outputs.flatten(2).softmax(2) @ cell_centres(outputs.shape[-1], outputs.device).flatten(1).T
-        known = targets.isfinite().all(2)
+        found, known = self.points(outputs), targets.isfinite().all(2)
         return 50 * ((found - targets.nan_to_num()).norm(dim=2) * known).sum(1) / known.sum(1).clamp(min=1)
 
 

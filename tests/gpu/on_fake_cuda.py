@@ -19,6 +19,9 @@ from latent_augment.training import run
 from latent_augment.training.loop import seed_for
 from latent_augment.training.optimizer import OrthogonalAdam
 from latent_augment.transforms import kornia, torchvision
+from latent_augment.trial.classical import BASELINES
+from latent_augment.trial.nets import Probe
+from latent_augment.trial.tasks import TASKS
 
 SIZE = (120, 112)
 DTYPES = ["uint8", "uint16", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
@@ -169,3 +172,17 @@ def test_every_training_stage(gpu, recipe, name, footage, autocast, monkeypatch)
             losses = stage.train()(lambda examples=examples: examples)
     assert losses.keys() <= stage.weights.keys()
     assert all(loss.is_cuda and loss.requires_grad and loss.dtype == torch.float32 for loss in losses.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("keypoints", (3, 2)), ("masks", (64, 64)), ("boxes", (2, 2, 2)), ("classes", ())]
+)
+def test_every_probe_of_a_trial(gpu, name, shape):
+    task, views = object.__new__(TASKS[name]), torch.empty(4, 3, 64, 64, device="cuda")
+    task.outputs, task.slots = 5 if name == "boxes" else 3, 2
+    net, classical = Probe(task, 3, None).cuda(), BASELINES["strong"]
+    targets = torch.empty(4, *shape, dtype=torch.float32 if shape else torch.int64, device="cuda")
+    with gpu.no_stalls():
+        outputs = net(classical.relit(views))
+        loss = task.loss(outputs, task.follow(targets, classical.distortion(views, True, True)))
+    assert loss.is_cuda and loss.requires_grad and task.errors(outputs, targets).shape == (4,)

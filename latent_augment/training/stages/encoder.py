@@ -63,14 +63,13 @@ class EncoderStage(Stage):
         refined = refine_step(self.generator, response[:count], step, pairs, used)
         result = reconstruction(self.generator(response[:count], refined), pairs)
         result["flow from latents"] = length(flow_error(self.generator(response[:count], step), pairs), pairs.trust)
-        # Large pairs would otherwise drown the small ones, whose flow is the more exact.
-        size = length(without_framing(pairs.flow, pairs.trust, pairs), pairs.trust)
-        weight = 1 / (size + size.mean())
-        result = {name: loss * (weight / weight.mean()) for name, loss in result.items()}
+        if self.config.rigid:  # Turns are large, and would drown all that is not one, such as a smile.
+            size = length(without_framing(pairs.flow, pairs.trust, pairs), pairs.trust)
+            weight = 1 / (size + size.mean())
+            result = {name: loss * (weight / weight.mean()) for name, loss in result.items()}
+            result["relief"] = (relief(self.generator.depth(response), self.config.context) / RELIEF).log().square()
         normal, blurred = torch.randn_like(latent), latent + self.blur * torch.randn_like(latent)
         result["discriminator"], result["prior"] = self.discriminator(normal, blurred)
-        if self.config.rigid:
-            result["relief"] = (relief(self.generator.depth(response), self.config.context) / RELIEF).log().square()
         if stills is not None:
             result["stills"] = self._disagreement(response[count:], stills[1], refined)
         return result

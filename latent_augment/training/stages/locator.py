@@ -45,7 +45,10 @@ class LocatorStage(Stage):
             count = round(share * ROUND / USES * self.batch_size / zoom**2)
             size = zoom * self.config.locator_views[0]
             views, objects = compose_views(*self.samplers, count, size, self.config.any_heading, rng)
-            stock[zoom] = send(torch.from_numpy(views[:, None]), self.device), send(torch.from_numpy(objects), self.device)
+            stock[zoom] = (
+                send(torch.from_numpy(views[:, None]), self.device),
+                send(torch.from_numpy(objects), self.device),
+            )
         return stock
 
     def _pick(self, stock: dict[int, tuple[Tensor, Tensor]], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
