@@ -45,6 +45,7 @@ def main() -> None:
                 stages=stages,
                 init=init,
                 keep=plan.FINDERS if "encoder" in stages else (),
+                rigid="encoder" in stages,
                 boxes=options.boxes,
                 iterations=options.iterations,
                 **shared,

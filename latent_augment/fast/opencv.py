@@ -73,7 +73,7 @@ def resample(
         output[area] = widened
         return
     sources, (left, top, side), cells = pictures.numpy()[area], window, field.shape[-1]
-    moves = field.any(0)
+    moves: Any = field.any(0)
     rows = _moving_span(top, side, moves.any(1).tolist(), sources.shape[-2])
     columns = _moving_span(left, side, moves.any(0).tolist(), sources.shape[-1])
     if rows.start >= rows.stop or columns.start >= columns.stop:

@@ -66,7 +66,7 @@ def train(
     boxes, stills, backgrounds and cache. An interrupted call resumes when it is made again.
     """
     started, out = time.monotonic(), Path(out)
-    inputs = {
+    inputs: dict[str, Any] = {
         name: options.pop(name) for name in ("boxes", "labels", "stills", "backgrounds", "cache") if name in options
     }
     plan = Plan(**options)
