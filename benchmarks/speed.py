@@ -1,11 +1,12 @@
 """Time the transform beside each host's own elastic transforms, in turn and on one thread.
 
 python benchmarks/speed.py                      # everything on the CPU, as a Markdown table
-python benchmarks/speed.py albumentations --plot speed.png
+python benchmarks/speed.py albumentations --plot speed.png --csv speed.csv --own cows.safetensors cow.jpg
 python benchmarks/speed.py batches --device cuda
 """
 
 import argparse
+import csv
 import importlib.util
 import os
 import platform
@@ -15,7 +16,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -30,6 +32,8 @@ from torchvision.transforms import v2
 
 from latent_augment import AugmentedLoader
 from latent_augment.datasets.apply import apply_to_folder
+from latent_augment.errors import NoObjectWarning
+from latent_augment.files.folders import STOCK_SCENERY
 from latent_augment.functional import Augmenter
 from latent_augment.transforms.torchvision import LatentLinearAugment
 
@@ -45,10 +49,10 @@ class Case(NamedTuple):
     images: int = 1
 
 
-def portrait(side: int) -> Image.Image:
-    """A face that fills the picture as in a typical crop, so that nearly every pixel moves."""
+def portrait(side: int, area: tuple[int, ...] = (150, 45, 305, 200)) -> Image.Image:
+    """By default a face that fills the picture as in a typical crop, so that nearly every pixel moves."""
     with Image.open(str(files("latent_augment") / "assets/astronaut.jpg")) as image:
-        return image.crop((150, 45, 305, 200)).resize((side, side))
+        return image.crop(area).resize((side, side))
 
 
 def labels(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -58,7 +62,7 @@ def labels(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return rng.integers(5, size=(side, side), dtype=np.uint8), boxes, np.float32(rng.uniform(0.2, 0.8, (68, 2)) * side)
 
 
-def albumentations_cases(_: str) -> Iterator[Case]:
+def albumentations_cases(_: str, own: Sequence[str] = ()) -> Iterator[Case]:
     import albumentations as A
     import cv2
 
@@ -71,10 +75,19 @@ def albumentations_cases(_: str) -> Iterator[Case]:
         "quickest Elastic": A.ElasticTransform(alpha=50, sigma=10, approximate=True, same_dxdy=True, p=1),
     }
 
-    def case(name: str, peer: str, data: dict[str, Any], **options: Any) -> Case:
-        ours, theirs = (partial(A.Compose([t], **options), **data) for t in (LatentLinearAugment(**OURS), peers[peer]))
+    def case(name: str, peer: str, data: dict[str, Any], settings: dict | None = None, **formats: Any) -> Case:
+        transforms = LatentLinearAugment(**OURS, **settings or {}), peers[peer]
+        ours, theirs = (partial(A.Compose([transform], **formats), **data) for transform in transforms)
         return Case(f"albumentations, {name}", ours, peer, theirs)
 
+    def picture(path: Any) -> dict[str, np.ndarray]:
+        with Image.open(str(path)) as image:
+            return {"image": np.array(image.convert("RGB").resize((224, 224)))}
+
+    yield case("224 px loose photo", "Elastic", {"image": np.array(portrait(224, (0, 0, 512, 512)))})
+    yield case("224 px without a face", "Elastic", picture(STOCK_SCENERY / "forest-1.jpg"))
+    if own:
+        yield case("224 px of another class", "Elastic", picture(own[1]), {"weights": own[0]})
     sizes = [(side, "Elastic") for side in (48, 112, 224)] + [(224, "ThinPlateSpline")]
     for side, peer in sizes + [(side, "quickest Elastic") for side in (224, 512, 1024, 3464)]:
         yield case(f"{side} px uint8", peer, {"image": np.array(portrait(side))})
@@ -83,10 +96,7 @@ def albumentations_cases(_: str) -> Iterator[Case]:
     data = {"image": image, "mask": mask, "bboxes": boxes, "keypoints": points}
     formats = {"bbox_params": A.BboxParams("pascal_voc"), "keypoint_params": A.KeypointParams("xy")}
     yield case("224 px uint8, labels", "Elastic", data, **formats)
-    yield case("224 px uint8", "Elastic", {"image": image})._replace(
-        name="albumentations, 224 px uint8, scenery=1",
-        ours=partial(LatentLinearAugment(**OURS, scenery=1), image=image),
-    )
+    yield case("224 px uint8, scenery=1", "Elastic", {"image": image}, {"scenery": 1})
     yield Case("albumentations, skipped by the coin", partial(LatentLinearAugment(p=1e-9), image=image))
 
 
@@ -225,6 +235,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1.0, help="spent on each row")
     parser.add_argument("--base", action="store_true", help="hide OpenCV and ONNX Runtime, as in the base install")
     parser.add_argument("--plot", help="write the ratios to this picture")
+    parser.add_argument("--csv", type=Path, help="write the table to this file")
+    parser.add_argument("--own", nargs=2, default=(), metavar=("WEIGHTS", "PICTURE"), help="time another class too")
     args = parser.parse_args()
     if unknown := set(args.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
@@ -237,13 +249,19 @@ def main() -> None:
     hardware = torch.cuda.get_device_name() if args.device == "cuda" else platform.machine()
     print(f"{hardware}, torch {torch.__version__}, accelerators: {', '.join(fast) or 'none'}.")
     print(first_call(), import_time(), "\n\n| case | ms an image | peer | its ms | ratio |\n|---|---|---|---|---|")
-    ratios = {}
-    for case in (case for suite in suites for case in SUITES[suite](args.device)):
+    ratios, rows = {}, [["case", "ms an image", "peer", "its ms", "ratio"]]
+    warnings.simplefilter("ignore", NoObjectWarning)
+    makers = SUITES | {"albumentations": partial(albumentations_cases, own=args.own)}
+    for case in (case for suite in suites for case in makers[suite](args.device)):
         ours, *peer = milliseconds(case, args.seconds, args.device)
         if peer:
             ratios[f"{case.name} / {case.peer_name}"] = peer[0] / ours
-        comparison = f"{case.peer_name} | {peer[0]:.4g} | {peer[0] / ours:.1f}x" if peer else "| |"
-        print(f"| {case.name} | {ours:.3g} | {comparison} |", flush=True)
+        comparison = [case.peer_name, f"{peer[0]:.4g}", f"{peer[0] / ours:.1f}"] if peer else [""] * 3
+        rows.append([case.name, f"{ours:.3g}", *comparison])
+        print(f"| {' | '.join(rows[-1])} |", flush=True)
+    if args.csv:
+        with args.csv.open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
     if args.plot:
         plot(ratios, args.plot)
 
