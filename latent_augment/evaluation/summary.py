@@ -64,12 +64,12 @@ def describe_scores(scores: Mapping[str, Any] | None) -> str:
 def describe_motions(model: Model) -> str:
     if not model.motions:
         return NO_MOTIONS if model.is_whole else "Motions: none yet. Run fit-operator."
-    width = max(map(len, model.motions))
+    width, drawn = max(map(len, model.motions)), model.default_motions
     rows = [
-        f"  {'*' if name in model.default_motions else ' '} {name:<{width}}  {moduli.min():.3f} to {moduli.max():.3f}"
+        f"  {name:<{width}}  {drawn.count(name) / len(drawn):4.0%}  {moduli.min():.3f} to {moduli.max():.3f}"
         for name, moduli in zip(model.motions, model.operators.spectrum.abs(), strict=True)
     ]
-    return "\n".join(["Motions (* in the default set), with the spectrum's range of |eigenvalue|:", *rows])
+    return "\n".join(["Motions, with their shares of the default draws and their ranges of |eigenvalue|:", *rows])
 
 
 def describe_model(model: Model) -> str:

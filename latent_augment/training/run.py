@@ -151,9 +151,11 @@ def _train(
         seed_for(plan.seed, name := left[0], fabric.global_rank)
         learner, began = LEARNERS[name][model.config.recipe], run.seconds
         if name == "operator":
-            model.operators = learner(model.eval(), examples, plan.motions, total)
-            count = len(model.operators.logarithms)
-            model.motions = model.default_motions = tuple(f"motion-{n + 1}" for n in range(count))
+            model.operators, lots = learner(model.eval(), examples, plan.motions, total)
+            model.motions = tuple(f"motion-{n + 1}" for n in range(len(lots)))
+            model.default_motions = tuple(
+                name for name, own in zip(model.motions, lots, strict=True) for _ in range(own)
+            )
         else:
             train_stage(fabric, name, learner(model, examples), plan.length(left, run.fraction, run.seconds), run, show)
         calibrate(name, model, examples, footage)

@@ -17,7 +17,7 @@ def candidates(model: Model, region: str) -> list[Settings]:
     ranges = [(round(a * high, 1), min(round(b * high, 1), MAX_STEPS)) for a, b in ((0.05, 0.4), (0.4, 1.6))]
     found: list[Settings] = [{}, *({"steps": steps} for steps in ranges)]
     if len(model.motions) > 2:
-        found.append({"motions": "all" if set(model.motions) - set(model.default_motions) else [*model.motions[:2]]})
+        found.append({"motions": "all" if model.motions != model.default_motions else [*model.motions[:2]]})
     return found + [{"scenery": 0.8}] * has_scenery
 
 

@@ -29,6 +29,7 @@ MAX_PAIRS = 16_000  # on each rank
 BATCH, METRIC_BATCHES = 32, 60
 MOTIONS = 12
 RAREST = 0.08  # by default, a kind of motion with less than this of the commonest one's share is dropped
+MOST_LOTS = 8  # of one motion, in the default draw
 MIN_MEMBERS = 3  # pairs
 RIDGE = 2.0  # towards the identity, relative to the latents' variance
 MIN_DECAY = 0.01  # for each step, in every direction: it bounds A^k
@@ -57,13 +58,25 @@ class _Kind(NamedTuple):
     reach: float
 
 
-def fit_operators(model: WarpModel, examples: Examples, motions: int | None, total: Total) -> OperatorBank:
-    """The bank. The model's default steps become those that move its object as far as the pairs show it moving."""
+def fit_operators(
+    model: WarpModel, examples: Examples, motions: int | None, total: Total
+) -> tuple[OperatorBank, list[int]]:
+    """The bank, and each motion's lots in the default draw. The model also gets default steps that suit the pairs."""
     bank = fit_bank(pairs := encode_pairs(model, examples, total), motions, total, model.generator.turns)
     model.config = dataclasses.replace(
         model.config, default_steps=calibrate_steps(bank, pairs, total), default_skew=1.0
     )
-    return bank
+    return bank, share_out_lots(bank, pairs, total)
+
+
+def share_out_lots(bank: OperatorBank, pairs: LatentPairs, total: Total) -> list[int]:
+    """At least one for each motion, and otherwise in proportion to the RMS of the real steps that are nearest to it."""
+    middle = _mean(pairs.latent, torch.ones_like(pairs.latent[:, 0]), total)
+    velocities = bank.logarithms[..., :-1].double() @ middle + bank.logarithms[..., -1]
+    along = velocities @ pairs.metric
+    progress = (pairs.step @ along.T / (along * velocities).sum(1).sqrt()).relu()
+    sizes = total((progress.square() * (progress == progress.amax(1, keepdim=True))).sum(0)).sqrt()
+    return (MOST_LOTS * sizes / sizes.max()).round().clamp(min=1).long().tolist()
 
 
 def calibrate_steps(bank: OperatorBank, pairs: LatentPairs, total: Total) -> tuple[float, float]:

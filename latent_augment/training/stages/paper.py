@@ -70,7 +70,9 @@ class PaperGeneratorStage(PaperEncoderStage):
 
 
 @torch.no_grad()
-def fit_single_operator(model: PaperModel, examples: Examples, _motions: int | None, total: Total) -> OperatorBank:
+def fit_single_operator(
+    model: PaperModel, examples: Examples, _motions: int | None, total: Total
+) -> tuple[OperatorBank, list[int]]:
     """Section 2.2: one A for all the pairs."""
     chunks = (examples.pairs[start : start + 64].read() for start in range(0, len(examples.pairs), 64))
     batches = (colour_views(chunk, model.config.mirrored, model.device) for chunk in chunks)
@@ -80,4 +82,4 @@ def fit_single_operator(model: PaperModel, examples: Examples, _motions: int | N
     operator = fit_operator(latent, target, weight, RIDGE, total)
     residual = residual_root(operator, latent, target, weight, total)
     centre = total(latent.sum(0)) / total(weight.sum())
-    return OperatorBank(bounded(logarithm(operator), centre, MIN_DECAY)[None], residual[None])
+    return OperatorBank(bounded(logarithm(operator), centre, MIN_DECAY)[None], residual[None]), [1]

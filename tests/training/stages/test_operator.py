@@ -4,7 +4,7 @@ import torch.nn.functional as F
 
 from latent_augment.stages.operator import OperatorBank
 from latent_augment.stages.turns import RADIANS
-from latent_augment.training.stages.operator import SHOWN, LatentPairs, calibrate_steps, fit_bank
+from latent_augment.training.stages.operator import SHOWN, LatentPairs, calibrate_steps, fit_bank, share_out_lots
 from latent_augment.training.stages.regression import bounded, fit_operator, logarithm, residual_root
 
 
@@ -58,6 +58,12 @@ def test_the_bank_finds_each_kind_of_motion_at_one_unit_a_step():
     velocities = bank.logarithms[:, :, -1]
     assert len(velocities) == 4
     assert (torch.cdist(kinds, velocities).amin(1) < 0.05).all()
+
+
+def test_a_rare_motion_is_drawn_less_often():
+    kinds = torch.cat([torch.eye(4)[:2], -torch.eye(4)[:2]]).double().repeat_interleave(torch.tensor([800, 50] * 2), 0)
+    pairs = LatentPairs(normal(1700, 4), kinds + 0.02 * normal(1700, 4, seed=6), *[torch.eye(4).double()] * 2)
+    assert share_out_lots(fit_bank(pairs, 4, alone), pairs, alone) == [8, 8, 2, 2]
 
 
 def test_the_frame_rate_does_not_change_the_step():
