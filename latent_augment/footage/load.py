@@ -1,5 +1,6 @@
 """From paths to Footage."""
 
+import contextlib
 import hashlib
 import math
 import os
@@ -8,6 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +21,13 @@ from latent_augment.footage.reading.cache import Clip, load_clip
 from latent_augment.footage.reading.pruning import prune
 from latent_augment.footage.reading.sources import Skipped, Source, find_sources, groups_of
 from latent_augment.footage.reading.video import duration
-from latent_augment.footage.track import Footage, Track
+from latent_augment.footage.track import Footage, Track, evenly
 from latent_augment.footage.tracking import objects, teaching
 from latent_augment.footage.tracking.finding import box_objects
 from latent_augment.footage.tracking.objects import Locate, Shot
 
 MOST_DECODERS = 8  # each may hold several full-size frames
+GLANCE_SECONDS, GLANCE_CLIPS, GLANCE_FRAMES = 15.0, 8, 24  # when a first sheet is due; what it is made from
 FEWEST_OUTLINES = 8  # from which a model can learn its own
 
 NO_MOTION = "nothing in it moves, apart from the camera"
@@ -54,14 +57,15 @@ def load_footage(
     locate: Locate | None = None,
     outlines: int = 0,
     seconds: float = math.inf,
-    boxed: Callable[[Footage], None] = lambda _: None,
+    boxed: Callable[[Footage], None] | None = None,
     progress: bool = True,
 ) -> Footage:
     """Decode what is not yet in `cache`, and follow the object through each shot.
 
     A file's object is given by `boxes` or `labels`, or else by `locate` (RGB frame -> (n, 4) xyxy). Failing those it
     is found from the footage, except with `boxes`. Where that gives no outlines, a teacher draws `outlines` of them,
-    after `boxed` has been shown the footage. Of videos without labels, about `seconds` are read, or up to twice that.
+    after `boxed` has been shown the footage. If reading is slow, `boxed` is first shown a few of the clips.
+    Of videos without labels, about `seconds` are read, or up to twice that.
     Raises FootageError if it leaves no object.
     """
     if boxes and labels:
@@ -74,38 +78,50 @@ def load_footage(
     sources = find_sources(roots[0], roots[1], roots[2], pictured, skipped)
     assigned = assign_labels(given, sources, skipped) if given else [{} for _ in sources]
     started, shares = time.monotonic(), _shares(sources, assigned, seconds, skipped)
-    clips = _load_clips(sources, shares, cache / "footage", skipped, progress)
-    prune(cache)
-    decoded = time.monotonic()
-    shots, empty = [], []
-    for n, clip in clips.items():
-        if clip.source.role == "backgrounds":
-            empty += [Shot(clip, rows) for rows in clip.shots()]
-        else:
-            shots += _usable_shots(clip, assigned[n], skipped)
-    found, fills_frame, method = box_objects(shots, locate, only_labelled=bool(boxes), progress=progress)
-    skipped += _without_object(shots, found, labelled=bool(boxes), located=bool(locate))
-    scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
 
-    def footage() -> Footage:
-        tracks, pictures = (
-            _tracks([(s, f) for s, f in zip(shots, found, strict=True) if s.is_still == still], shortest=2 - still)
-            for still in (False, True)
+    def follow(clips: dict[int, Clip], skipped: Skipped, taught_frames: int) -> Callable[[int], Footage]:
+        """Finds the objects. What it returns gives the footage, with so many outlines by a teacher if it lacks them."""
+        decoded, shots, empty = time.monotonic(), [], []
+        for n, clip in clips.items():
+            if clip.source.role == "backgrounds":
+                empty += [Shot(clip, rows) for rows in clip.shots()]
+            else:
+                shots += _usable_shots(clip, assigned[n], skipped)
+        found, fills_frame, method = box_objects(
+            shots, locate, only_labelled=bool(boxes), taught_frames=taught_frames, progress=progress
         )
-        has_video = any(clip.source.kind == "video" and clip.source.role == "data" for clip in clips.values())
-        if not tracks and (has_video or len(pictures) < FEWEST_OUTLINES):
-            raise FootageError(_explain_no_tracks(skipped, shots, located=bool(locate)))
-        fingerprint = _fingerprint(clips.values(), [tracks, pictures, scenery])
-        name = ", ".join(path.resolve().name for path in roots[0])
-        spent = {"decoding": decoded - started, "finding and teachers": time.monotonic() - decoded}
-        return Footage(name, method, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint, spent)
+        skipped += _without_object(shots, found, labelled=bool(boxes), located=bool(locate))
+        scenery = _tracks([(shot, shot.whole_picture()) for shot in empty], shortest=1)
 
-    boxed(result := footage())
-    fine = sum(not outline.is_rough for shot in shots for seen in shot.outlines.values() for outline in seen)
-    if fills_frame or fine >= FEWEST_OUTLINES or not outlines:
-        return result
-    teaching.outline_boxes(shots, found, outlines, progress)
-    return footage()
+        def footage(outlines: int) -> Footage:
+            fine = sum(not outline.is_rough for shot in shots for seen in shot.outlines.values() for outline in seen)
+            if outlines and not fills_frame and fine < FEWEST_OUTLINES:
+                teaching.outline_boxes(shots, found, outlines, progress)
+            tracks, pictures = (
+                _tracks([(s, f) for s, f in zip(shots, found, strict=True) if s.is_still == still], shortest=2 - still)
+                for still in (False, True)
+            )
+            has_video = any(clip.source.kind == "video" and clip.source.role == "data" for clip in clips.values())
+            if not tracks and (has_video or len(pictures) < FEWEST_OUTLINES):
+                raise FootageError(_explain_no_tracks(skipped, shots, located=bool(locate)))
+            fingerprint = _fingerprint(clips.values(), [tracks, pictures, scenery])
+            name = ", ".join(path.resolve().name for path in roots[0])
+            spent = {"decoding": decoded - started, "finding and teachers": time.monotonic() - decoded}
+            return Footage(name, method, cache, tracks, pictures, scenery, skipped, fills_frame, fingerprint, spent)
+
+        return footage
+
+    def glance(clips: dict[int, Clip]) -> None:
+        with contextlib.suppress(FootageError):  # The other clips may yet show the object.
+            if boxed:
+                boxed(replace(follow(clips, [], GLANCE_FRAMES)(0), skipped=[]))
+
+    clips = _load_clips(sources, shares, cache / "footage", skipped, glance, progress)
+    prune(cache)
+    footage = follow(clips, skipped, teaching.SALIENT_FRAMES)
+    if boxed:
+        boxed(footage(0))
+    return footage(outlines)
 
 
 def _shares(sources: Sequence[Source], labels: Sequence[Labels], seconds: float, skipped: Skipped) -> list[float]:
@@ -119,16 +135,28 @@ def _shares(sources: Sequence[Source], labels: Sequence[Labels], seconds: float,
 
 
 def _load_clips(
-    sources: Sequence[Source], shares: Sequence[float], cache: Path, skipped: Skipped, progress: bool
+    sources: Sequence[Source],
+    shares: Sequence[float],
+    cache: Path,
+    skipped: Skipped,
+    glance: Callable[[dict[int, Clip]], None],
+    progress: bool,
 ) -> dict[int, Clip]:
-    """By the source's index. Decoding and analysis release the GIL, so threads serve."""
-    clips = {}
+    """By the source's index. Decoding and analysis release the GIL, so threads serve.
+
+    `glance` gets the first few, which are spread out, if many more are still to come after GLANCE_SECONDS.
+    """
+    clips: dict[int, Clip] = {}
+    first, due = evenly(len(sources), GLANCE_CLIPS), time.monotonic() + GLANCE_SECONDS
     pool, stop = ThreadPoolExecutor(min(MOST_DECODERS, os.cpu_count() or 1)), threading.Event()
     try:
-        jobs = [
-            pool.submit(load_clip, source, cache, stop, share) for source, share in zip(sources, shares, strict=True)
-        ]
-        for n, source in enumerate(tqdm(sources, "Reading footage", unit="clip", disable=not progress)):
+        order = dict.fromkeys([*first, *range(len(sources))])
+        jobs = {n: pool.submit(load_clip, sources[n], cache, stop, shares[n]) for n in order}
+        for place, n in enumerate(tqdm(order, "Reading footage", unit="clip", disable=not progress)):
+            if time.monotonic() > due and GLANCE_CLIPS // 2 <= place <= len(sources) // 2:
+                glance(dict(list(clips.items())[:GLANCE_CLIPS]))
+                due = math.inf
+            source = sources[n]
             try:
                 clips[n] = jobs[n].result()
             except FootageError as error:
@@ -140,7 +168,7 @@ def _load_clips(
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
-    return clips
+    return dict(sorted(clips.items()))
 
 
 def _usable_shots(clip: Clip, labels: Labels, skipped: Skipped) -> list[Shot]:

@@ -87,7 +87,7 @@ def train(
         with fabric.rank_zero_first(local=True):
             locate = None if locator is None else frozen(read_model(locator)).locate_in_array
             sheet, limit = report_path(out, "objects.jpg"), plan.outline_limit * (recipe == "warp")
-            boxed = functools.partial(_show_footage, sheet=sheet) if leads else lambda _: None
+            boxed = functools.partial(_show_footage, sheet=sheet) if leads else None
             inputs["seconds"] = video_limit_of(checkpoint_path(out), plan.video_limit)
             footage = load_footage(data, locate=locate, outlines=limit, boxed=boxed, progress=show, **inputs)
             if leads:

@@ -29,6 +29,17 @@ def test_a_turntable_fills_the_frame_and_has_a_still_camera(data, load, step):
     assert (track.boxes == [0, 0, 96, 96]).all() and (track.camera == np.eye(2, 3)).all()
 
 
+def test_slow_footage_is_first_shown_from_a_few_clips(data, load, monkeypatch):
+    write_footage(data, clips=10, frames=4)
+    monkeypatch.setattr("latent_augment.footage.load.GLANCE_SECONDS", 0.0)
+    shown = []
+    footage = load(boxed=shown.append)
+    assert [track.group for track in shown[0].tracks] == ["ball0", "ball1", "ball3", "ball4"]
+    assert [track.group for track in footage.tracks] == [f"ball{n}" for n in range(10)]
+    assert [len(seen.tracks) for seen in shown] == [4, 10]
+    assert footage.fingerprint == load().fingerprint
+
+
 def test_numbered_photos_are_stills_and_broken_files_are_named(data, load):
     write_footage(data / "clips", clips=2)
     write_frames(data / "photos", [texture(seed, 64, 64) for seed in range(5)])

@@ -23,7 +23,7 @@ Found = dict[int, tuple[str, np.ndarray]]  # by the shot's number: the method, a
 
 
 def box_objects(
-    shots: Sequence[Shot], locate: Locate | None, *, only_labelled: bool, progress: bool
+    shots: Sequence[Shot], locate: Locate | None, *, only_labelled: bool, taught_frames: int, progress: bool
 ) -> tuple[list[np.ndarray], bool, str]:
     """Each shot's (objects, T, 4) boxes; whether the object fills the frame; the method that served most frames."""
     found: Found = {}
@@ -34,7 +34,7 @@ def box_objects(
             found[n] = "locator", objects.from_locator(shot, locate)
         elif (boxes := objects.from_background(shot)) is not None:
             found[n] = "background", boxes
-    found |= _taught(shots, found, progress)
+    found |= _taught(shots, found, taught_frames, progress)
     rest = {n: shot for n, shot in enumerate(shots) if n not in found}
 
     filmed = [n for n, shot in enumerate(shots) if not shot.is_still] or list(found)
@@ -59,7 +59,7 @@ def box_objects(
     return results, fills_frame, "whole" if fills_frame and method == "motion" else method
 
 
-def _taught(shots: Sequence[Shot], found: Found, progress: bool) -> Found:
+def _taught(shots: Sequence[Shot], found: Found, count: int, progress: bool) -> Found:
     """The teacher finds what is like the labelled stills. Without any, it serves where motion says little."""
     rest = {n: shot for n, shot in enumerate(shots) if n not in found}
     films = [shot for shot in rest.values() if not shot.is_still]
@@ -68,6 +68,6 @@ def _taught(shots: Sequence[Shot], found: Found, progress: bool) -> Found:
     held = sum(len(shot.rows) for shot in films if shot.camera_travel > HAND_HELD)
     only_stills = all(shot.is_still for shot in shots)
     wanted = only_stills or (labelled and films) or held > MOST_HELD * sum(len(shot.rows) for shot in films)
-    if not (rest and wanted and teaching.outline_salient(list(rest.values()), labelled, progress)):
+    if not (rest and wanted and teaching.outline_salient(list(rest.values()), labelled, count, progress)):
         return {}
     return {n: ("teacher", objects.from_outlines(shot, np.inf)) for n, shot in rest.items()}

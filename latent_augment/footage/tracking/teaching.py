@@ -17,18 +17,18 @@ from latent_augment.footage.tracking.objects import Shot, labelled_mask
 from latent_augment.footage.tracking.outlines import Outline, largest_blob, pack
 
 SALIENT_FRAMES, FEWEST_SALIENT, MOST_SEEDS = 200, 3, 40  # in all; in each shot; labelled stills
-MOST_SALIENT_STILLS = 600
+STILLS_PER_FRAME = 3  # The teacher sees so many more of them, since no track carries its answer to others.
 MARGIN = 0.25  # of a box's longer side: how much around it the segmenter sees
 
 
-def outline_salient(shots: Sequence[Shot], labelled: Sequence[Shot], progress: bool) -> bool:
+def outline_salient(shots: Sequence[Shot], labelled: Sequence[Shot], count: int, progress: bool) -> bool:
     """Give the shots rough outlines of what is like the labelled stills, or else salient. False without the teacher."""
     stills, films = ([shot for shot in shots if shot.is_still == wanted] for wanted in (True, False))
-    chosen = [(stills[n], 0) for n in evenly(len(stills), MOST_SALIENT_STILLS)]
+    chosen = [(stills[n], 0) for n in evenly(len(stills), STILLS_PER_FRAME * count)]
     total = sum(len(shot.rows) for shot in films)
     for shot in films:
-        count = max(FEWEST_SALIENT, round(SALIENT_FRAMES * len(shot.rows) / total))
-        chosen += [(shot, row) for row in evenly(len(shot.rows), count)]
+        own = max(FEWEST_SALIENT, round(count * len(shot.rows) / total))
+        chosen += [(shot, row) for row in evenly(len(shot.rows), own)]
     seeds = [(labelled[n], labelled_mask(labelled[n])) for n in evenly(len(labelled), MOST_SEEDS)]
     key = [_frame_key(*frame) for frame in chosen], [(_frame_key(shot, 0), pack(mask)) for shot, mask in seeds]
     if not (path := _cache_folder(shots[0], key) / "salient.npz").exists():
