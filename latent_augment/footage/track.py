@@ -80,6 +80,11 @@ class Footage:
     seconds: dict[str, float]  # that loading it took, by the kind of work
 
     @property
+    def is_varied(self) -> bool:
+        """Whether the object may be seen before many sceneries, which makes it harder to learn to find."""
+        return self.method not in ("background", "motion")
+
+    @property
     def any_heading(self) -> bool:
         """Whether the objects lie at all angles, as animals do that are filmed from above."""
         angles = np.concatenate([track.headings for track in self.tracks or self.stills])

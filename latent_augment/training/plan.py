@@ -15,6 +15,7 @@ from latent_augment.errors import TrainingError
 STAGES = ("encoder", "operator", "generator")
 FINDERS = ("locator", "outline")  # They learn with the encoder, unless they are kept or asked for alone.
 SHARES = {"locator": 0.25, "outline": 0.25, "encoder": 0.63, "generator": 0.12}  # of the time, in proportion
+VARIED = 2.2  # times the time for FINDERS, where the scenery changes from clip to clip
 CLOSING_SECONDS = 25.0  # kept for the operators, the scores and the report
 PAIRS_PER_MINUTE, PAIRS_PER_ITERATION, PAIR_LIMITS = 500, 4, (400, 40_000)
 SECONDS_PER_PAIR, FEWEST_SECONDS = 0.04, 90.0  # of video that is read
@@ -60,6 +61,13 @@ class Plan:
         wanted = PAIRS_PER_ITERATION * self.iterations if self.iterations else PAIRS_PER_MINUTE * self.minutes
         return int(min(max(wanted, PAIR_LIMITS[0]), PAIR_LIMITS[1]))
 
+    def pairs_for(self, stages: Sequence[str], varied: bool) -> int:
+        """Fewer, by the share of the time that FINDERS take."""
+        if self.iterations or "encoder" not in stages:
+            return self.pair_limit
+        own, whole = (sum(_share(name, varied) for name in names) for names in (STAGES, {*STAGES, *stages}))
+        return max(round(self.pair_limit * own / whole), PAIR_LIMITS[0])
+
     @property
     def video_limit(self) -> float:
         """As many seconds of video as are worth decoding."""
@@ -75,13 +83,19 @@ class Plan:
         """The stages that run, if the footage allows."""
         return {*self.stages, *(FINDERS if "encoder" in self.stages else ())} - set(self.keep)
 
-    def length(self, stages_left: list[str], fraction_done: float, seconds_spent: float) -> tuple[float, int | None]:
+    def length(
+        self, stages_left: list[str], fraction_done: float, seconds_spent: float, varied: bool = False
+    ) -> tuple[float, int | None]:
         """The seconds from now, or else the iterations in all, of the first stage left, of which a fraction is done."""
-        share = SHARES[stages_left[0]]
-        own, later = share * (1 - fraction_done), sum(SHARES.get(name, 0) for name in stages_left[1:])
+        first, *others = (_share(name, varied) for name in stages_left)
+        own, later = first * (1 - fraction_done), sum(others)
         left = max(60 * self.minutes - CLOSING_SECONDS - seconds_spent, 60 * self.minutes * (own + later) / 5)
-        iterations = self.iterations and math.ceil(self.iterations * share / SHARES["encoder"])
+        iterations = self.iterations and math.ceil(self.iterations * SHARES[stages_left[0]] / SHARES["encoder"])
         return left * own / max(own + later, 1e-9), iterations
+
+
+def _share(stage: str, varied: bool) -> float:
+    return SHARES.get(stage, 0) * (VARIED if varied and stage in FINDERS else 1)
 
 
 def check_destination(out: Path, overwrite: bool) -> None:

@@ -97,7 +97,8 @@ def train(
             if run.path.exists():
                 run.resume(overwrite)
             stages = [name for name in LEARNERS if name in plan.learns and head_of(name) in run.model.config.heads]
-            began, examples = run.seconds, prepare_examples(footage, run.model.config, stages, plan.pair_limit, show)
+            began, wanted = run.seconds, plan.pairs_for(stages, footage.is_varied)
+            examples = prepare_examples(footage, run.model.config, stages, wanted, show)
             for work, seconds in (footage.seconds | {"flow and examples": run.seconds - began}).items():
                 run.count(work, seconds)
         own, pairs = shard(examples, fabric.global_rank, fabric.world_size), examples.pairs
@@ -157,7 +158,8 @@ def _train(
                 name for name, own in zip(model.motions, lots, strict=True) for _ in range(own)
             )
         else:
-            train_stage(fabric, name, learner(model, examples), plan.length(left, run.fraction, run.seconds), run, show)
+            length = plan.length(left, run.fraction, run.seconds, footage.is_varied)
+            train_stage(fabric, name, learner(model, examples), length, run, show)
         calibrate(name, model, examples, footage)
         run.finished.append(name)
         run.count(name, run.seconds - began)

@@ -122,6 +122,13 @@ def test_the_stages_share_out_the_time_that_is_left():
     assert 540 < spent < 600
 
 
+def test_varied_scenery_takes_time_and_pairs_from_the_motions():
+    plan, names = Plan(), ["locator", "outline", "encoder", "operator", "generator"]
+    assert plan.length(names, 0.0, 0, varied=True)[0] > 1.4 * plan.length(names, 0.0, 0, varied=False)[0]
+    assert plan.pairs_for(names, True) < plan.pairs_for(names, False) < plan.pairs_for(names[2:], True) == 5000
+    assert Plan(iterations=630).length(names, 0.0, 0, varied=True)[1] == 250
+
+
 def test_the_noise_trains_in_mixed_precision(quick):
     """Autocast's cache must not keep the cast that Stage III first makes without gradients."""
     second = quick("second", stages=["encoder", "operator"])

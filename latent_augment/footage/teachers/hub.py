@@ -1,6 +1,8 @@
 """Loading a teacher from Hugging Face, and showing it a frame."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -39,3 +41,10 @@ def as_input(frame: np.ndarray, width: int, height: int) -> torch.Tensor:
     method = cv2.INTER_AREA if width < frame.shape[1] else cv2.INTER_LINEAR
     pixels = cv2.resize(frame, (width, height), interpolation=method)
     return torch.tensor((pixels / 255 - MEAN) / SPREAD, dtype=torch.float32).permute(2, 0, 1)[None]
+
+
+@contextlib.contextmanager
+def inference() -> Iterator[None]:
+    """In bfloat16 where the CPU has it, which halves the time. Elsewhere it would be emulated, and slower."""
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
+        yield

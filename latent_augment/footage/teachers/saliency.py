@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.footage.teachers.hub import as_input, load_teacher
+from latent_augment.footage.teachers.hub import as_input, inference, load_teacher
 
 TEACHER, PATCH, PATCHES = "facebook/dinov2-small", 14, 320  # the last for each frame
 RIDGE, REFITS = 1e-3, 2
@@ -42,11 +42,11 @@ def _fit(features: Tensor, scores: Tensor) -> Tensor:
     return torch.linalg.solve(gram, features.T @ scores.sign() / len(features))
 
 
-@torch.no_grad()
+@inference()
 def _look(teacher: Any, frame: np.ndarray) -> tuple[Tensor, Tensor]:
     """The patches' (h * w, C) features, and their (h, w) attention less its mean."""
     rows, columns = (max(1, round(side * (PATCHES / frame[..., 0].size) ** 0.5)) for side in frame.shape[:2])
     output = teacher(as_input(frame, PATCH * columns, PATCH * rows), output_attentions=True)
-    attention = output.attentions[-1][0, :, 0, 1:].mean(0).view(rows, columns)
-    features = F.pad(F.normalize(output.last_hidden_state[0, 1:], dim=1), (0, 1), value=1.0)
+    attention = output.attentions[-1][0, :, 0, 1:].float().mean(0).view(rows, columns)
+    features = F.pad(F.normalize(output.last_hidden_state[0, 1:].float(), dim=1), (0, 1), value=1.0)
     return features, attention - attention.mean()

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import torch
 
-from latent_augment.footage.teachers.hub import as_input, load_teacher
+from latent_augment.footage.teachers.hub import as_input, inference, load_teacher
 
 TEACHER = "facebook/sam2.1-hiera-tiny"
 SIDE = 384  # It was trained on 1024 pixels. Cut around the object, this many serve, in a fifth of the time.
@@ -22,7 +22,7 @@ def load_segmenter() -> Any:
     return load_teacher("Sam2Model", TEACHER, 156, otherwise, changes=changes)
 
 
-@torch.no_grad()
+@inference()
 def segment(teacher: Any, frame: np.ndarray, prompt: np.ndarray, reach: float) -> np.ndarray | None:
     """The mask of what an xyxy box holds, or of what (n, 2) points lie on. None if the teacher is unsure.
 
@@ -41,5 +41,5 @@ def segment(teacher: Any, frame: np.ndarray, prompt: np.ndarray, reach: float) -
         given = {"input_points": at[None, None], "input_labels": torch.ones(1, 1, len(at), dtype=torch.int64)}
     answer = teacher(pixel_values=as_input(frame[area], SIDE, SIDE), multimask_output=False, **given)
     mask = np.zeros(frame.shape[:2], bool)
-    mask[area] = cv2.resize(cv2.GaussianBlur(answer.pred_masks[0, 0, 0].numpy(), (3, 3), 0), size.tolist()) > 0
+    mask[area] = cv2.resize(cv2.GaussianBlur(answer.pred_masks[0, 0, 0].float().numpy(), (3, 3), 0), size.tolist()) > 0
     return mask if answer.iou_scores.max() >= LEAST_QUALITY and mask.any() else None
