@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,12 @@ data = click.argument("data", nargs=-1, required=True, type=INPUT)
 boxes = click.option("--boxes", type=INPUT_FILE, help="Like --labels, but files without a box are left out.")
 labels = click.option("--labels", type=INPUT, help="COCO, CSV, or a folder: YOLO, masks or a DeepLabCut project.")
 cache = click.option("--cache", type=FOLDER, help="For decoded footage.  [default: ~/.cache/latent-augment]")
-progress = click.option("--progress/--no-progress", default=True, help="Show progress bars.")
+progress = click.option(
+    "--progress/--no-progress",
+    default=lambda: sys.stderr.isatty(),
+    show_default="in a terminal",
+    help="Show progress bars.",
+)
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="The random seed.")
 backgrounds = click.option("--backgrounds", type=INPUT, help="Pictures for new scenery.  [default: stock photos]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -87,7 +87,7 @@ def train(
         with fabric.rank_zero_first(local=True):
             locate = None if locator is None else frozen(read_model(locator)).locate_in_array
             sheet, limit = report_path(out, "objects.jpg"), plan.outline_limit * (recipe == "warp")
-            boxed = functools.partial(_show_footage, sheet=sheet) if leads else None
+            boxed = functools.partial(_show_footage, sheet=sheet, shown=[]) if leads else None
             inputs["seconds"] = video_limit_of(checkpoint_path(out), plan.video_limit)
             footage = load_footage(data, locate=locate, outlines=limit, boxed=boxed, progress=show, **inputs)
             if leads:
@@ -116,13 +116,13 @@ def train(
     return out
 
 
-def _show_footage(footage: Footage, sheet: Path) -> None:
+def _show_footage(footage: Footage, sheet: Path, shown: list[Path]) -> None:
     for name, reason in footage.skipped:
         logger.warning("%s: %s", name, reason)
     write_objects_sheet(sheet, footage)
-    logger.warning(
-        "Look at %s now. If the boxes are not on your object, stop and give --labels for some frames.", sheet
-    )
+    advice = "Look at %s now. If the boxes are not on your object, stop and give --labels for some frames."
+    logger.warning("%s now shows all of the footage." if shown else advice, sheet)
+    shown.append(sheet)
 
 
 def _launch(accelerator: str, devices: int, nodes: int, precision: str | None) -> Fabric:
