@@ -26,7 +26,7 @@ def constant(make: Callable[..., T], most: int = 64) -> Callable[..., T]:
     """Cache tensors, which must then serve outside inference mode too."""
     cached = functools.lru_cache(most)(torch.inference_mode(False)(make))
 
-    @functools.wraps(make)
+    @functools.wraps(cached, ("__name__", "__doc__", "cache_clear", "cache_info"))
     def get(*key: Any) -> T:
         value = cached(*key)
         if _listeners:
