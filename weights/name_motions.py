@@ -3,6 +3,7 @@
     python weights/name_motions.py DATA HEAD_MODEL labels.json MODEL
 
 Each pair of names goes to the two opposite motions that move the stills' faces most like the head model does.
+The pair that is left is the glance, named by the way that the nose goes.
 """
 
 import itertools
@@ -18,7 +19,7 @@ from scipy.optimize import linear_sum_assignment
 from latent_augment.functional import Augmenter, warp_points
 
 STILLS, STEPS = 100, 2
-INNER = slice(17, 68)  # of the landmarks: those that are not on the jaw's line
+INNER, NOSE = slice(17, 68), 30  # of the landmarks: those that are not on the jaw's line, and the nose's tip
 
 
 def patterns(head_model: Path) -> dict[tuple[str, str], np.ndarray]:
@@ -30,7 +31,6 @@ def patterns(head_model: Path) -> dict[tuple[str, str], np.ndarray]:
         ("tilt-right", "tilt-left"): np.c_[-y, x],
         ("smile", "pout"): offsets["smile"][:, :2],
         ("talk", "close-mouth"): offsets["talk"][:, :2],
-        ("glance-right", "glance-left"): np.c_[z, 0 * z],
     }
 
 
@@ -49,12 +49,13 @@ def main(data: Path, head_model: Path, labels: Path, weights: Path) -> None:
         moves[motion] = (warp_points(points, warp) - points).mean(0).numpy()
     opposites, wanted = list(zip(list(moves)[::2], list(moves)[1::2], strict=True)), patterns(head_model)
     cosines = np.array([[direction(moves[a] - moves[b]) @ direction(p) for a, b in opposites] for p in wanted.values()])
-    names = []
+    names = {}
     for pair, own, best in zip(wanted, cosines, linear_sum_assignment(-abs(cosines))[1], strict=True):
         print(f"{pair}: cosine {abs(own[best]):.2f}", file=sys.stderr)
-        motions = opposites[best][:: 1 if own[best] > 0 else -1]
-        names += [f"{motion}={name}" for motion, name in zip(motions, pair, strict=True)]
-    print(",".join(names))
+        names |= dict(zip(opposites[best][:: 1 if own[best] > 0 else -1], pair, strict=True))
+    left = sorted(moves.keys() - names.keys(), key=lambda motion: -moves[motion][NOSE, 0])
+    names |= dict(zip(left, ("glance-right", "glance-left"), strict=True))
+    print(",".join(f"{motion}={name}" for motion, name in names.items()))
 
 
 if __name__ == "__main__":

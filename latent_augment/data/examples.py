@@ -11,6 +11,7 @@ from latent_augment.config import ModelConfig
 from latent_augment.data.locator_views import build_scenes
 from latent_augment.data.outline_views import build_cutouts, outlined_frames
 from latent_augment.data.pairs import build_colour_views, build_pairs, build_stills, choose_runs
+from latent_augment.data.records import Records
 from latent_augment.data.scenery import build_scenery
 from latent_augment.errors import FootageError
 from latent_augment.footage.reading.cache import short_hash
@@ -18,6 +19,7 @@ from latent_augment.footage.track import Footage, Track
 
 MIN_PAIRS = 16  # for each rank
 HELD_OUT_SHARE, FEWEST_GROUPS = 0.1, 5
+MANY_INDIVIDUALS = 500
 RECORDS_VERSION = 6  # raise it when the records' content changes, so that cached ones are made again
 
 
@@ -31,6 +33,8 @@ class Examples:
     without_object: Any = None
     cutouts: Any = None  # these teach the outline
     held_out: Any = None  # with the object, to choose the locator's threshold on
+    # Whether the locator also sees light for dark. A few individuals cannot show all the coats of their class.
+    negatives: bool = False
 
 
 def split(footage: Footage) -> tuple[list[Track], list[Track]]:
@@ -95,7 +99,8 @@ def prepare_examples(
         made["held_out"] = build_scenes(folder / "held-scenes.bin", unseen + unseen_stills, limit // 10, show)
     if "outline" in stages:
         made["cutouts"] = build_cutouts(folder / "cutouts.bin", outlined, config, show)
-    return Examples(**made)
+    individuals = len({track.group for track in tracks}) + len(stills)
+    return Examples(**made, negatives=footage.is_varied and individuals < MANY_INDIVIDUALS)
 
 
 def _squared(boxes: np.ndarray) -> np.ndarray:
@@ -110,7 +115,5 @@ def shard(examples: Examples, rank: int, ranks: int) -> Examples:
             + "".join(f"{count} are rejected: {reason}. " for reason, count in examples.pairs.rejected.items())
             + "Add footage in which the object moves a little from each frame to the next, or give --labels."
         )
-    parts = {
-        name: records for name, records in vars(examples).items() if name != "held_out" and len(records or ()) >= ranks
-    }
-    return replace(examples, **{name: records[rank::ranks] for name, records in parts.items()})
+    parts = {name: own for name, own in vars(examples).items() if isinstance(own, Records) and name != "held_out"}
+    return replace(examples, **{name: records[rank::ranks] for name, records in parts.items() if len(records) >= ranks})

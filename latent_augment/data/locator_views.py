@@ -43,9 +43,15 @@ def build_scenes(path: Path, tracks: Sequence[Track], limit: int, progress: bool
 
 
 def compose_views(
-    scenes: Sampler, scenery: Sampler, count: int, size: int, any_heading: bool, rng: np.random.Generator
+    scenes: Sampler,
+    scenery: Sampler,
+    count: int,
+    size: int,
+    any_heading: bool,
+    rng: np.random.Generator,
+    negatives: bool = False,
 ) -> tuple:
-    """(count, size, size) views, and their (count, OBJECTS, 3) objects in view pixels."""
+    """(count, size, size) views, and their (count, OBJECTS, 3) objects in view pixels. See `Examples.negatives`."""
     views, objects = np.empty((count, size, size), np.uint8), np.zeros((count, OBJECTS, 3), np.float32)
     pieces = zip(scenes(count, rng), scenery(2 * count, rng).reshape(-1, 2), rng.random((count, 5)), strict=True)
     fine = 2 * size  # two samples a pixel, as in use
@@ -62,6 +68,7 @@ def compose_views(
             objects[number] = np.column_stack([known[:, :2] @ matrix[:, :2].T + matrix[:, 2], zoom * known[:, 2]]) / 2
             if pasted < 0.5:
                 own = cv2.convertScaleAbs(view, alpha=rng.uniform(0.3, 1.1), beta=rng.uniform(0, 30))
+                own = 255 - own if negatives and rng.random() < 0.5 else own
                 kept = _draw(scene["outline"], matrix * [2, 2, 1], fine, cv2.BORDER_REPLICATE) >> 7
                 inner = _around(centre, extent * rng.uniform(0.55, 1.3 if kept.all() else 3, 4))
                 view, objects[number, 1:] = _backdrop(backdrop, fine, rng), objects[number, 1:] * kept.all()
@@ -78,7 +85,7 @@ def compose_views(
         if coarse < 0.2:  # a small picture, enlarged
             view = shrink(view, int(size * rng.uniform(0.5, 1)))
             view = cv2.resize(view, (fine, fine), interpolation=cv2.INTER_NEAREST_EXACT)
-        views[number] = shrink(view, size)
+        views[number] = shrink(255 - view if negatives and rng.random() < 0.25 else view, size)
     return views, objects
 
 

@@ -31,6 +31,7 @@ class LocatorStage(Stage):
         super().__init__(model.config)
         assert model.locator and examples.with_object and examples.without_object
         self.locator, self.samplers = model.locator, (examples.with_object.sampler(), examples.without_object.sampler())
+        self.negatives = examples.negatives
 
     def batches(self, first: int, seeded: Callable[..., np.random.Generator]) -> Iterator[tuple[Tensor, Tensor]]:
         """Composing a view costs as much as learning from it, so each round of iterations draws on one stock."""
@@ -44,7 +45,7 @@ class LocatorStage(Stage):
         for zoom, share in ZOOM_SHARES.items():
             count = round(share * ROUND / USES * self.batch_size / zoom**2)
             size = zoom * self.config.locator_views[0]
-            views, objects = compose_views(*self.samplers, count, size, self.config.any_heading, rng)
+            views, objects = compose_views(*self.samplers, count, size, self.config.any_heading, rng, self.negatives)
             stock[zoom] = (
                 send(torch.from_numpy(views[:, None]), self.device),
                 send(torch.from_numpy(objects), self.device),
