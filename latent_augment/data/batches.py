@@ -11,7 +11,7 @@ from torch import Tensor
 from latent_augment.config import ModelConfig
 from latent_augment.data.lighting import relight, uniform
 from latent_augment.geometry.devices import send
-from latent_augment.geometry.fields import cell_centres, inverse, sample, times
+from latent_augment.geometry.fields import cell_centres, sample, times
 
 
 class Framing(NamedTuple):
@@ -48,7 +48,7 @@ class Framing(NamedTuple):
         return torch.addcmul(self.shift, self.linear[..., :1, None], x) + self.linear[..., 1:, None] * y
 
     def vectors_from_tile(self, vectors: Tensor) -> Tensor:
-        return times(inverse(self.linear), vectors)
+        return times(torch.linalg.inv_ex(self.linear).inverse, vectors)
 
 
 def _axes(size: int, device: torch.device) -> tuple[Tensor, Tensor]:

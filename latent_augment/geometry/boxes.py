@@ -9,7 +9,7 @@ from torch import Tensor
 from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, library, quiet, take
 from latent_augment.geometry.coordinates import can_move, updated
 from latent_augment.geometry.edges import cross, moved_outlines
-from latent_augment.geometry.points import Slots, replayed
+from latent_augment.geometry.points import Slots
 from latent_augment.geometry.warp import Warp, follower
 
 
@@ -43,12 +43,8 @@ def warp_rotated_boxes(corners: Tensor, warp: Warp) -> Tensor:
 
 def _enclose(corners: Array, warp: Warp, *, upright: bool) -> tuple[Array, Array]:
     """The (B, ..., 4, 2) rectangles around the moved quadrilaterals, and (B, ..., 1, 1) whether each changes."""
-    return replayed(_enclose_in_slots, corners, Slots.of(warp, as_tensor(corners).device), upright)
-
-
-def _enclose_in_slots(corners: Array, slots: Slots, upright: bool) -> tuple[Array, Array]:
     xp, shape, corners = library(corners), corners.shape, corners.reshape(len(corners), -1, 4, 2)
-    count = corners.shape[1]
+    count, slots = corners.shape[1], Slots.of(warp, as_tensor(corners).device)
     with quiet():
         area = cross(corners[:, :, 2] - corners[:, :, 0], corners[:, :, 3] - corners[:, :, 1])
         holds = xp.isfinite(area) & (area != 0)

@@ -2,9 +2,8 @@
 
 import contextlib
 import functools
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -13,7 +12,6 @@ CPU = torch.device("cpu")
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 T = TypeVar("T")
-_listeners: dict[int, list[Any]] = {}  # by thread: see `constants_in_use`
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
@@ -24,25 +22,7 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
 
 def constant(make: Callable[..., T], most: int = 64) -> Callable[..., T]:
     """Cache tensors, which must then serve outside inference mode too."""
-    cached = functools.lru_cache(most)(torch.inference_mode(False)(make))
-
-    @functools.wraps(cached, ("__name__", "__doc__", "cache_clear", "cache_info"))
-    def get(*key: Any) -> T:
-        value = cached(*key)
-        if _listeners:
-            _listeners.get(threading.get_ident(), []).append(value)
-        return value
-
-    return get
-
-
-@contextlib.contextmanager
-def constants_in_use() -> Iterator[list[Any]]:
-    """A list of every `constant` that this thread asks for meanwhile."""
-    try:
-        yield _listeners.setdefault(threading.get_ident(), [])
-    finally:
-        del _listeners[threading.get_ident()]
+    return functools.lru_cache(most)(torch.inference_mode(False)(make))
 
 
 def full_precision(device: torch.device) -> contextlib.AbstractContextManager:

@@ -47,17 +47,6 @@ def times(matrices: Tensor, vectors: Tensor) -> Tensor:
     return torch.addcmul(matrices[..., :1, None] * vectors[:, :1], matrices[..., 1:, None], vectors[:, 1:])
 
 
-def determinant(matrices: Tensor) -> Tensor:
-    """(N, 1, 1), of (N, 2, 2) matrices. torch's own general routines cannot be replayed on a GPU."""
-    return matrices[:, :1, :1] * matrices[:, 1:, 1:] - matrices[:, :1, 1:] * matrices[:, 1:, :1]
-
-
-def inverse(matrices: Tensor) -> Tensor:
-    """Of (N, 2, 2) matrices."""
-    trace = matrices[:, :1, :1] + matrices[:, 1:, 1:]
-    return (trace * torch.eye(2, device=matrices.device) - matrices) / determinant(matrices)
-
-
 def turned(values: Tensor, rotations: Tensor) -> Tensor:
     """(N, C, S, S) values, each read at its own place times an (N, 2, 2) matrix."""
     size = values.shape[-1]

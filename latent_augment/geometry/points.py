@@ -1,7 +1,7 @@
 """How points follow a warp. The field says where output pixels come from, so a point's new place is solved for."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +10,6 @@ from torch import Tensor
 from latent_augment.fast.arrays import Array, as_array, as_tensor, library, on_host, quiet
 from latent_augment.geometry.coordinates import can_move, is_missing, updated
 from latent_augment.geometry.devices import constant
-from latent_augment.geometry.replay import Replays
 from latent_augment.geometry.warp import Warp, follower
 
 # Lengths count as in grid_sample, where a window is 2 across.
@@ -21,7 +20,6 @@ _TOLERANCE = 0.015  # A CPU stops at steps of so few pixels, usually after 3 rou
 _PROBE = 2e-4  # The distance over which slopes are measured.
 _DENSE_SLOTS = 4  # With more, a CPU looks up the points that each window holds.
 
-_replays = Replays(by_rows=True)
 _Shift = Callable[[Tensor, Tensor, float], Tensor]  # `_solve` or `_read`
 
 
@@ -50,15 +48,10 @@ def warp_points(points: Tensor, warp: Warp, *, origin: float = 0.5) -> Tensor:
         return points
     starts = as_array(points.float())
     with quiet():
-        shifts = replayed(point_shifts, starts.reshape(len(starts), -1, 2) + origin, Slots.of(warp, points.device))
+        shifts = point_shifts(starts.reshape(len(starts), -1, 2) + origin, Slots.of(warp, points.device))
     shifts = shifts.reshape(starts.shape)
     moved = (points if points.is_floating_point() else points.float()) + as_tensor(shifts)
     return updated(points, moved, as_tensor((shifts != 0) & ~is_missing(starts)[..., None]))
-
-
-def replayed(follow: Callable[..., Any], labels: Array, slots: Slots, *options: Any) -> Any:
-    """On a GPU, solving takes hundreds of small operations."""
-    return follow(labels, slots, *options) if on_host(labels) else _replays(follow, labels, slots, *options)
 
 
 def point_shifts(points: Array, slots: Slots) -> Array:

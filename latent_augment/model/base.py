@@ -1,8 +1,6 @@
 """What every recipe's model has: a locator, an outliner, named operators and a card. Nothing here is random."""
 
-import functools
 from collections.abc import Callable, Iterable
-from types import MethodType
 from typing import Any
 
 import torch
@@ -11,7 +9,6 @@ from torch import Tensor, nn
 from latent_augment.config import ModelConfig
 from latent_augment.errors import MotionError, WeightsError
 from latent_augment.geometry.devices import CPU, constant, full_precision, send
-from latent_augment.geometry.replay import Replays
 from latent_augment.geometry.views import point_samples
 from latent_augment.geometry.warp import Warp
 from latent_augment.geometry.windows import windows_around, windows_at
@@ -21,14 +18,6 @@ from latent_augment.stages.operator import OperatorBank
 from latent_augment.stages.outliner import Outliner
 
 CPU_CHUNK = 16  # views that a CPU works on at once: more would leave its cache
-
-
-def _replayed(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    @functools.wraps(method)
-    def call(model: "Model", *arguments: Any) -> Tensor:
-        return model.replays(MethodType(method, model), *arguments) if model.replays else method(model, *arguments)
-
-    return call
 
 
 class Model(nn.Module):
@@ -44,7 +33,6 @@ class Model(nn.Module):
         self.default_motions: tuple[str, ...] = ()
         self.card: dict[str, Any] = {}
         self.quicker: dict[str, Callable[[Tensor, Tensor], Tensor]] = {}  # equivalents of `nets`, where there are any
-        self.replays: Replays | None = None  # for a model that will not change
         self.reload: tuple[Callable, tuple] | None = None  # how a loaded model is pickled without its weights
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -127,7 +115,6 @@ class Model(nn.Module):
         """The motions' numbers, the steps, Stage III's noise and that of the residual."""
         return moves.split([1, 1, self.config.noise, self.noise_size - self.config.noise], 1)
 
-    @_replayed
     def find(self, images: Tensor) -> Tensor:
         """The locator's (B, K, 7) objects, as `find_objects` gives them."""
 
@@ -136,7 +123,6 @@ class Model(nn.Module):
 
         return find_objects(images.shape, look, self.config, self.device)
 
-    @_replayed
     def _run_slots(
         self, name: str, size: int, images: Tensor, windows: Tensor, numbers: Tensor, shape: tuple
     ) -> Tensor:

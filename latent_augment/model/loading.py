@@ -8,7 +8,6 @@ import torch
 
 from latent_augment.errors import WeightsError
 from latent_augment.fast import graphs
-from latent_augment.geometry.replay import Replays
 from latent_augment.model.base import Model
 from latent_augment.model.file import GRAPH_PREFIX, read_file, trace_nets, unpack_model
 from latent_augment.stages.layers import frozen
@@ -34,7 +33,6 @@ def load_model(weights: Weights, device: torch.device) -> Model:
                 stored = {name: tensor for name, tensor in tensors.items() if name.startswith(GRAPH_PREFIX)}
                 for name, graph in (stored or trace_nets(model)).items():
                     model.quicker[name.removeprefix(GRAPH_PREFIX)] = graphs.Graph(graph.numpy().tobytes())
-            model.replays = Replays(by_rows=True) if device.type == "cuda" else None
             model.reload = load_model, key
             _loaded[key] = version, model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return _loaded[key][1]

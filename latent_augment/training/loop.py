@@ -1,13 +1,11 @@
 """The one loop that trains every stage."""
 
 import contextlib
-import functools
 import signal
 import threading
 import time
 import zlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +14,6 @@ from torch import Tensor
 from tqdm import tqdm
 
 from latent_augment.errors import TrainingError
-from latent_augment.geometry.replay import Replays
 from latent_augment.training.checkpoint import RunState
 from latent_augment.training.optimizer import OrthogonalAdam
 from latent_augment.training.stages.base import Stage
@@ -41,26 +38,7 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
     optimizer = OrthogonalAdam([p for p in stage.parameters() if p.requires_grad], stage.learning_rate)
     _restore(stage, optimizer, run.stage_tensors)
     wrapped, wrapped_optimizer = fabric.setup(stage, optimizer)
-    on_cpu = fabric.device.type == "cpu"
 
-    def check(losses: Tensor) -> None:
-        if _greatest(fabric, not losses.isfinite().all())[0]:
-            _give_up(name, run, fabric.is_global_zero)
-
-    def learn(batch: Any, learning_rate: Tensor) -> dict[str, Tensor]:
-        losses = wrapped(lambda: batch)
-        total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()
-        if on_cpu:  # where NaN can crash the backward pass
-            check(total)
-        fabric.backward(total)
-        optimizer.param_groups[0]["lr"] = learning_rate
-        wrapped_optimizer.step()
-        optimizer.zero_grad()
-        return {key: loss.detach() for key, loss in losses.items()}
-
-    # Other ranks, and float16's loss scaling, need the host within a step.
-    replays = fabric.world_size == 1 and not getattr(fabric.strategy.precision, "scaler", None)
-    step = functools.partial(Replays(), learn) if replays else learn
     curves, recent, (seconds, iterations) = run.losses.setdefault(name, {}), [], length
     start = saved = time.monotonic()
     first, first_iteration, batching, rate = run.fraction, run.iteration, 0.0, 0.0
@@ -70,12 +48,18 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
         while run.fraction < 1:
             began, batch = time.monotonic(), next(batches)
             batching += time.monotonic() - began
+            losses = wrapped(lambda batch=batch: batch)
+            total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()
+            recent.append(torch.stack(list(losses.values())).detach())
+            looks = total.is_cpu or (run.iteration + 1) % UNWATCHED_ON_GPU == 0 or run.iteration + 1 == iterations
+            # Before the backward pass, which NaN can crash on a CPU.
+            if looks and _greatest(fabric, not torch.stack(recent).isfinite().all())[0]:
+                _give_up(name, run, fabric.is_global_zero)
+            fabric.backward(total)
             share = min(0.1 + run.fraction / WARM_UP, 1.0, (1 - run.fraction) / COOL_DOWN)
-            losses = step(batch, torch.full((), stage.learning_rate * share, device=fabric.device))
-            recent.append(torch.stack(list(losses.values())))
-            looks = on_cpu or (run.iteration + 1) % UNWATCHED_ON_GPU == 0 or run.iteration + 1 == iterations
-            if looks and not on_cpu:
-                check(torch.stack(recent))
+            optimizer.param_groups[0]["lr"] = stage.learning_rate * share
+            wrapped_optimizer.step()
+            optimizer.zero_grad()
 
             now, run.iteration = time.monotonic(), run.iteration + 1
             if not looks:

@@ -14,8 +14,6 @@ ORTHOGONAL_SIDES = (15, 128)  # the range of a matrix's shorter side in which it
 
 
 class OrthogonalAdam(torch.optim.Optimizer):
-    """Its group's "lr" may be a tensor, which a replayed step reads anew."""
-
     def __init__(self, parameters: Iterable[nn.Parameter], lr: float) -> None:
         super().__init__(parameters, {"lr": lr})
 
@@ -34,7 +32,7 @@ class OrthogonalAdam(torch.optim.Optimizer):
                 update = _orthogonal(gradient.lerp(update, MOMENTUM).flatten(1)).view(weight.shape)
             else:
                 update = update / state["square"].lerp_(gradient.square(), 1 - SQUARE_MOMENTUM).sqrt().add_(1e-8)
-            weight.sub_(update.add(weight, alpha=WEIGHT_DECAY * (weight.ndim > 1)).mul_(group["lr"]))
+            weight.mul_(1 - group["lr"] * WEIGHT_DECAY * (weight.ndim > 1)).sub_(update, alpha=group["lr"])
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

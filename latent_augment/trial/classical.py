@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from latent_augment.geometry.fields import cell_centres, interpolation, inverse, sample, times
+from latent_augment.geometry.fields import cell_centres, interpolation, sample, times
 
 
 class Distortion(NamedTuple):
@@ -20,9 +20,9 @@ class Distortion(NamedTuple):
 
     def move(self, points: Tensor) -> Tensor:
         """Where (N, P, 2) points go."""
-        undo, moved = inverse(self.linear).mT, torch.zeros_like(points)
+        inverse, moved = torch.linalg.inv_ex(self.linear).inverse.mT, torch.zeros_like(points)
         for _ in range(5):
-            moved = (points - sample(self.bend, moved.nan_to_num().mT[..., None])[..., 0].mT) @ undo
+            moved = (points - sample(self.bend, moved.nan_to_num().mT[..., None])[..., 0].mT) @ inverse
         return moved
 
 

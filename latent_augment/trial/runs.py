@@ -12,7 +12,6 @@ import torch
 from latent_augment.functional import Augmenter, warp_images
 from latent_augment.geometry.devices import CPU, send
 from latent_augment.geometry.fields import sample
-from latent_augment.geometry.replay import Replays
 from latent_augment.transforms.samples.layouts import channels_first, channels_last
 from latent_augment.trial.classical import Classical
 from latent_augment.trial.examples import Example
@@ -84,21 +83,15 @@ class Learner:
         variants = pool.views.shape[1]
         picks = (which * len(rows)).long() * variants + (variant * (variants - 1)).ceil().long() * (coin < CHANCE)
         learning = [weight for weight in net.parameters() if weight.requires_grad]
-        optimizer = torch.optim.AdamW(learning, weight_decay=0.05, fused=True, capturable=self.device.type == "cuda")
-
-        def learn(batch: torch.Tensor, rate: torch.Tensor) -> None:
-            optimizer.param_groups[0]["lr"] = rate
+        optimizer = torch.optim.AdamW(learning, weight_decay=0.05, fused=True)
+        for iteration, batch in enumerate(send(picks, self.device)):
+            optimizer.param_groups[0]["lr"] = RATES[net.is_pretrained] * (1 - iteration / self.iterations)
             pixels = self._pixels(views[batch])
             distortion = classical.distortion(pixels, task.may_mirror, self.spins and task.may_spin)
             outputs = net(classical.relit(sample(pixels, distortion.sources)))
+            optimizer.zero_grad()
             task.loss(outputs, task.follow(targets[batch], distortion)).backward()
             optimizer.step()
-            optimizer.zero_grad()
-
-        rates = RATES[net.is_pretrained] * (1 - torch.arange(self.iterations, device=self.device) / self.iterations)
-        replays = Replays()
-        for batch, rate in zip(send(picks, self.device), rates, strict=True):
-            replays(learn, batch, rate)
         return net
 
     def seconds_per_iteration(self, classical: Classical, pool: Pool) -> float:

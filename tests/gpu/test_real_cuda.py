@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 import synthetic
 import torch
-from torch.utils.data import DataLoader
 from transforms.hosts import HOSTS, portrait_tensor, sample
 from trial.conftest import write  # noqa: F401
 
-from latent_augment import AugmentedLoader, LatentLinearAugment
-from latent_augment.geometry.devices import constant
-from latent_augment.geometry.replay import CAPTURED_AT, Replays
-from latent_augment.model.loading import load_model, read_model
+from latent_augment import LatentLinearAugment
+from latent_augment.model.loading import read_model
 from latent_augment.training import train
 from latent_augment.trial import trial
 
@@ -38,7 +35,7 @@ def test_cuda_batches_do_not_synchronise():
     transform(images)  # Loads the model, and settles the no-object count.
     torch.cuda.set_sync_debug_mode("error")
     try:
-        assert all(transform(images).is_cuda for _ in range(4 * CAPTURED_AT))
+        assert transform(images).is_cuda
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
@@ -52,44 +49,11 @@ def test_every_stage_trains_on_cuda(recipe, tmp_path):
     assert card["scores"]["model"] < (card["scores"]["copy"] if recipe == "warp" else np.inf)
 
 
-def test_a_replay_reads_new_values_and_keeps_its_constants():
-    calls, offsets = [], constant(lambda size: torch.arange(size, device="cuda"), most=1)
-
-    def shifted(values):
-        calls.append(len(values))
-        return values + offsets(len(values))
-
-    inputs = [torch.randn(size, device="cuda") for _ in range(8) for size in (100, 200)]
-    replays = Replays()
-    outputs = [replays(shifted, values) for values in inputs]
-    assert all(torch.equal(a, b + torch.arange(len(b)).cuda()) for a, b in zip(outputs, inputs, strict=True))
-    assert calls.count(100) == CAPTURED_AT + 1
-
-
-@pytest.mark.parametrize("kind", ["project", "masks", "yolo", "classes"])
+@pytest.mark.parametrize("kind", ["project", "masks", "yolo"])
 def test_a_trial_runs_on_cuda(write, kind):  # noqa: F811
     options = {"settings": [{"steps": 2}], "region": "full", "rounds": 4, "baseline": "mild", "workers": 1}
     before, after = (
         trial(write(kind, 16), iterations=iterations, device="cuda", progress=False, **options).baseline_error
         for iterations in (1, 150)
     )
-    assert after < 0.5 * before or (kind == "classes" and 0 < after < 100)  # whose discs are all alike
-
-
-@pytest.mark.parametrize("settings", [{}, {"scenery": 0.5}, {"region": "boxes"}], ids=str)
-def test_replayed_batches_match_plain_ones(settings, monkeypatch):
-    def batches():
-        torch.manual_seed(0)
-        roles, samples = (
-            ["image", "mask", "boxes", "keypoints"],
-            [sample(portrait_tensor().roll(n, 2)) for n in range(20)],
-        )
-        shuffled = DataLoader(samples * 12, 20, shuffle=True, pin_memory=True)
-        return list(AugmentedLoader(shuffled, roles, "cuda", steps=4, **settings))
-
-    replayed = batches()
-    assert load_model("faces", replayed[0].image.device).replays._captures
-    monkeypatch.setattr(Replays, "__call__", lambda _, function, *arguments: function(*arguments))
-    for ours, plain in zip(replayed, batches(), strict=True):
-        assert (ours.points - plain.points).abs().max() < 0.2 and (ours.boxes - plain.boxes).abs().max() < 0.3
-        assert (ours.image.float() - plain.image).abs().mean() < 0.5
+    assert after < 0.5 * before

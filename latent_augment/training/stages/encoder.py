@@ -7,7 +7,8 @@ from torch import Tensor
 from latent_augment.data.batches import Batch, Framing, pair_batch, partners, still_views
 from latent_augment.data.examples import Examples
 from latent_augment.data.field_errors import flow_error, length, without_framing
-from latent_augment.geometry.fields import cell_centres, determinant, sample
+from latent_augment.geometry.devices import send
+from latent_augment.geometry.fields import cell_centres, sample
 from latent_augment.model.warping import WarpModel
 from latent_augment.stages.discriminator import latent_discriminator
 from latent_augment.stages.turns import RELIEF, relief
@@ -33,7 +34,6 @@ class EncoderStage(Stage):
         "discriminator": 1.0,
     }
     learning_rate, cpu_batch_size = 4e-3, 20
-    depths: Tensor
 
     def __init__(self, model: WarpModel, examples: Examples) -> None:
         super().__init__(model.config)
@@ -42,7 +42,6 @@ class EncoderStage(Stage):
         self.discriminator = latent_discriminator(model.config.latents)
         # Noise makes up the prior's variance in latents that have little to say, so they need not invent any.
         self.blur = torch.nn.Parameter(torch.full((model.config.latents,), 0.8))
-        self.register_buffer("depths", torch.tensor(DEPTHS[model.config.rigid]), persistent=False)
         self.pairs = examples.pairs.sampler()
         self.stills = examples.stills.sampler() if len(examples.stills) else None
 
@@ -58,7 +57,8 @@ class EncoderStage(Stage):
         latent, features = self.encoder(pairs.views if stills is None else torch.cat([pairs.views, stills[0]]))
         response = self.generator.response(features)
         step = partners(latent[:count]) - latent[:count]
-        depths = self.depths[torch.randint(len(self.depths), (count, 1), device=self.device)]
+        choices = torch.tensor(DEPTHS[self.config.rigid])
+        depths = send(choices[torch.randint(len(choices), (count, 1))], self.device)
         used = (torch.arange(step.shape[1], device=self.device) < depths).float()
         refined = refine_step(self.generator, response[:count], step, pairs, used)
         result = reconstruction(self.generator(response[:count], refined), pairs)
@@ -79,7 +79,7 @@ class EncoderStage(Stage):
         cells = cell_centres(self.config.field_size, response.device)
         other = Framing(partners(framing.linear), partners(framing.shift))
         field = self.generator(response, steps[: len(response) // 2].repeat(2, 1))
-        zoom = (determinant(other.linear) / determinant(framing.linear)).sqrt()[..., None]
+        zoom = (other.linear.det() / framing.linear.det()).sqrt()[:, None, None, None]
         same_places = other.vectors_from_tile(framing.to_tile(cells[None]) - other.shift)
         seen = zoom * sample(partners(field).detach(), same_places)
         middle = torch.exp(-3 * cells.square().sum(0))[None, None]

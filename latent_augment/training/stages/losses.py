@@ -59,6 +59,4 @@ def refine_step(
             keep = F.pad(used, (0, len(framing) + 1), value=1.0)
             gram, prior = gram * keep[:, None] * keep[..., None], prior * keep[:, :-1]
         normal = gram[:, :-1, :-1] + ridge[..., None] * torch.eye(prior.shape[1], device=flow.device)
-        root = torch.linalg.cholesky_ex(normal).L  # Unlike `solve`, these steps can be replayed on a GPU.
-        half = torch.linalg.solve_triangular(root, (gram[:, :-1, -1] + ridge * prior)[..., None], upper=False)
-        return torch.linalg.solve_triangular(root.mT, half, upper=True)[:, :latents, 0]
+        return torch.linalg.solve_ex(normal, gram[:, :-1, -1] + ridge * prior).result[:, :latents]
