@@ -3,7 +3,7 @@
     python weights/name_motions.py DATA HEAD_MODEL labels.json MODEL
 
 Each pair of names goes to the two opposite motions that move the stills' faces most like the head model does.
-The pair that is left is the glance, named by the way that the nose goes.
+The two that are left over are spare-1 and spare-2.
 """
 
 import itertools
@@ -19,7 +19,7 @@ from scipy.optimize import linear_sum_assignment
 from latent_augment.functional import Augmenter, warp_points
 
 STILLS, STEPS = 100, 2
-INNER, NOSE = slice(17, 68), 30  # of the landmarks: those that are not on the jaw's line, and the nose's tip
+INNER = slice(17, 68)  # of the landmarks: those that are not on the jaw's line
 
 
 def patterns(head_model: Path) -> dict[tuple[str, str], np.ndarray]:
@@ -53,8 +53,7 @@ def main(data: Path, head_model: Path, labels: Path, weights: Path) -> None:
     for pair, own, best in zip(wanted, cosines, linear_sum_assignment(-abs(cosines))[1], strict=True):
         print(f"{pair}: cosine {abs(own[best]):.2f}", file=sys.stderr)
         names |= dict(zip(opposites[best][:: 1 if own[best] > 0 else -1], pair, strict=True))
-    left = sorted(moves.keys() - names.keys(), key=lambda motion: -moves[motion][NOSE, 0])
-    names |= dict(zip(left, ("glance-right", "glance-left"), strict=True))
+    names |= {motion: f"spare-{n}" for n, motion in enumerate(sorted(moves.keys() - names.keys()), 1)}
     print(",".join(f"{motion}={name}" for motion, name in names.items()))
 
 

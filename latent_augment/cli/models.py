@@ -33,6 +33,7 @@ def info(weights: str) -> None:
 @click.command()
 @click.argument("file")
 @click.option("--name", "names", multiple=True, callback=_renames, metavar="OLD=NEW,...", help="Rename motions.")
+@click.option("--half", "halves", multiple=True, callback=_renames, metavar="OLD=NEW,...", help="Add half-speed ones.")
 @options.names("--drop", help="Remove motions. The file as it was is kept as FILE.1.bak.")
 @options.names("--default", help="The set that is used unless others are asked for.")
 @click.option("--steps", type=_STEPS, nargs=2, metavar="LOW HIGH", help="The default range of steps.")

@@ -4,8 +4,10 @@ import dataclasses
 import itertools
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+import torch
 
 from latent_augment.errors import LatentAugmentError, MotionError
 from latent_augment.model.base import Model
@@ -21,6 +23,7 @@ def curate(
     names: Mapping[str, str],
     drop: Sequence[str],
     default: Sequence[str],
+    halves: Mapping[str, str],
     config: dict,
 ) -> tuple[Model, Path | None]:
     """Edit the file, or write the result to `out`. Returns the model, and where the original is kept, if copied.
@@ -28,7 +31,7 @@ def curate(
     `card` and `config` hold the entries to replace.
     """
     model, backup = read_model(weights), None
-    if not (names or drop or default or card or config or out):
+    if not (names or drop or default or halves or card or config or out):
         return model, None
     if out is None and not Path(weights).is_file():
         raise LatentAugmentError(f"{weights} is not a file of yours. Give --out for the edited copy.")
@@ -36,6 +39,8 @@ def curate(
         raise LatentAugmentError(f"{out} exists. Choose another --out, or leave it out to edit {weights} itself.")
     if names or drop or default:
         _edit_motions(model, names, drop, default)
+    if halves:
+        _add_halves(model, halves)
     if config:
         model.check_moves()
         model.config = dataclasses.replace(model.config, **config)
@@ -52,9 +57,7 @@ def _edit_motions(model: Model, names: Mapping[str, str], drop: Sequence[str], d
     model.motion_numbers([*names, *drop])
     if both := set(names) & set(drop):
         raise MotionError(f"{min(both)} is both named and dropped. Choose one.")
-    for name in names.values():
-        if name == "all" or not re.fullmatch(r"\w[\w.+-]*", name):
-            raise MotionError(f'{name!r} cannot name a motion. Use letters, digits and hyphens, but not "all".')
+    _check_names(names.values())
     kept = {old: names.get(old, old) for old in (*names, *model.motions) if old not in drop}
     chosen = [name if name in kept.values() else kept.get(name, name) for name in default]
     chosen = chosen or [kept[old] for old in model.default_motions if old in kept]
@@ -64,3 +67,21 @@ def _edit_motions(model: Model, names: Mapping[str, str], drop: Sequence[str], d
     model.operators = OperatorBank(bank.logarithms[numbers], bank.residuals[numbers])
     model.motions, model.default_motions = tuple(kept.values()), tuple(chosen)
     model.motion_numbers(chosen)
+
+
+def _add_halves(model: Model, halves: Mapping[str, str]) -> None:
+    """For each motion A that `halves` names, a new one that is A^(1/2)."""
+    _check_names(halves.values())
+    bank, numbers, names = model.operators, model.motion_numbers(halves), (*model.motions, *halves.values())
+    if len(set(names)) < len(names):
+        raise MotionError("A model needs a different name for each motion.")
+    model.operators = OperatorBank(
+        *(torch.cat([part, part[numbers] / 2]) for part in (bank.logarithms, bank.residuals))
+    )
+    model.motions = names
+
+
+def _check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name == "all" or not re.fullmatch(r"\w[\w.+-]*", name):
+            raise MotionError(f'{name!r} cannot name a motion. Use letters, digits and hyphens, but not "all".')

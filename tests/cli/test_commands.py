@@ -6,6 +6,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
+import torch
 from click.testing import CliRunner
 from PIL import Image
 from synthetic import write_footage
@@ -109,6 +110,22 @@ def test_a_repeated_default_motion_keeps_its_share_through_a_renaming():
     run("motions faces --out m --default smile,talk,smile")
     run("motions m --name smile=grin")
     assert read_model("m").default_motions == ("grin", "talk", "grin")
+
+
+def test_a_halved_motion_goes_as_far_in_twice_the_steps():
+    run("motions faces --out m --half smile=smirk")
+    model, latent, noise = read_model("m"), torch.full((1, 16), 0.3), torch.ones(1, 16)
+    whole, half = (
+        model.operators(
+            latent,
+            torch.tensor([model.motion_numbers([name])]),
+            torch.tensor([[steps]]),
+            noise[:, : model.operators.residuals.shape[-1]],
+        )
+        for name, steps in (("smile", 2.0), ("smirk", 4.0))
+    )
+    assert whole.norm() > 0.1 and torch.allclose(whole, half, atol=1e-3)
+    assert "different name" in run("motions m --half talk=smirk", code=1).output
 
 
 def test_the_stages_run_one_at_a_time(tmp_path):
