@@ -19,7 +19,7 @@ esac
 
 @pytest.fixture
 def run(tmp_path):
-    for name in ("run", "pyproject.toml"):
+    for name in ("run", "pyproject.toml", ".python-version"):
         shutil.copy(Path(__file__).parents[1] / name, tmp_path)
     for name, too_old in (("old", 1), ("new", 0)):
         (tmp_path / name).write_text(PYTHON.format(too_old=too_old))
@@ -34,7 +34,7 @@ def run(tmp_path):
 
 def test_an_old_python_is_refused_before_anything_is_made(run, tmp_path):
     result = run("old")
-    assert result.returncode == 1 and "Python 3.11 or later" in result.stderr
+    assert result.returncode == 1 and "Python 3.14 or later" in result.stderr
     assert not (tmp_path / ".venv").exists()
 
 
@@ -43,3 +43,10 @@ def test_an_old_pythons_environment_is_set_aside_and_the_size_is_announced_once(
     first, second = run("new"), run("new")
     assert "6 GB" in first.stderr and len(list(tmp_path.glob(".venv.*"))) == 1
     assert (first.stdout, second.stdout, second.stderr) == ("ran info\n", "ran info\n", "")
+
+
+def test_the_projects_python_is_preferred_to_the_default_one(run, tmp_path):
+    shutil.copy(tmp_path / "old", tmp_path / "python3")
+    shutil.copy(tmp_path / "new", tmp_path / f"python{(tmp_path / '.python-version').read_text().strip()}")
+    environment = {"PATH": f"{tmp_path}:{os.defpath}"}
+    assert subprocess.check_output([tmp_path / "run", "info"], env=environment, text=True) == "ran info\n"

@@ -20,7 +20,7 @@ class Labels(NamedTuple):
     points: Tensor | None  # (N, K, 2)
 
     @classmethod
-    def gather(cls, images: Tensor, rows: Sequence[int], masks: Given, boxes: Given, points: Given) -> "Labels":
+    def gather(cls, images: Tensor, rows: Sequence[int], masks: Given, boxes: Given, points: Given) -> Labels:
         """Those of some rows of a batch. In a clip, a label without a frame axis holds for every frame."""
 
         def joined(given: Given, own_axes: int, by_rank: bool = False) -> Tensor | None:

@@ -17,7 +17,7 @@ class Parent(NamedTuple):
     gpu: int | None = None
 
     @classmethod
-    def here(cls) -> "Parent":
+    def here(cls) -> Parent:
         return cls(current_rank(cls()), torch.cuda.current_device() if torch.cuda.is_initialized() else None)
 
 

@@ -21,7 +21,7 @@ class Framing(NamedTuple):
     shift: Tensor  # (N, 2, 1, 1)
 
     @classmethod
-    def random(cls, pairs: int, amount: float, config: ModelConfig, device: torch.device) -> "Framing":
+    def random(cls, pairs: int, amount: float, config: ModelConfig, device: torch.device) -> Framing:
         """Views n and n + pairs share a mirror, a turn and a shape, so that they differ only in what really moved."""
         angle, aspect, shear = (amount * spread * torch.randn(pairs, device=device) for spread in (0.13, 0.05, 0.03))
         mirror = torch.randint(2, (pairs,), device=device) * 2 - 1 if config.mirrored else 1

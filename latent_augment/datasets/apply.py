@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -150,15 +151,16 @@ def _check_targets(inputs: Sequence[Path], outputs: Sequence[Path], may_exist: b
 
 
 def _run(augmenter: Augmenter, jobs: list[_Job], workers: int | None) -> DataLoader:
-    """In processes, since half of the work holds Python's lock. CUDA does not survive a fork."""
+    """In processes, since half of the work holds Python's lock. A fork spares their imports, but breaks CUDA."""
     on_cpu = augmenter.model().device.type == "cpu"
     workers = min(workers or (min(os.cpu_count() or 1, MAX_WORKERS) if on_cpu else 1), len(jobs))
+    start = "fork" if on_cpu and sys.platform == "linux" else "spawn"
     return DataLoader(
         jobs,  # type: ignore[arg-type]
         batch_size=None,
         collate_fn=functools.partial(_attempt, augmenter),
         num_workers=workers if workers > 1 else 0,
-        multiprocessing_context=None if on_cpu or workers == 1 else "spawn",
+        multiprocessing_context=start if workers > 1 else None,
         generator=torch.Generator(),
     )
 

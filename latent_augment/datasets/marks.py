@@ -36,7 +36,7 @@ class Marks:
         parts = {"boxes": self.boxes, "points": self.points, "masks": masks}
         return {kind: [torch.from_numpy(values)[None]] for kind, values in parts.items()}
 
-    def moved(self, warp: Warp) -> "Marks":
+    def moved(self, warp: Warp) -> Marks:
         """Boxes and polygons that move end at the picture's edge. A point that leaves the picture becomes NaN."""
         size = np.array((warp.size or ())[::-1])
         boxes, points = (

@@ -72,7 +72,7 @@ class _Pages:
         self.images = (torch.stack(frames) if len(frames) > 1 else frames[0])[None]
 
     def encoded(self, images: Tensor) -> bytes:
-        first, *rest = map(to_pil, images.flatten(0, -4), self.pages)
+        first, *rest = map(to_pil, images.flatten(0, -4), self.pages, strict=True)
         options: dict[str, Any] = {} if self.suffix in (".tif", ".tiff") else {"quality": QUALITY}
         if rest:
             durations = [page.info.get("duration", 0) for page in self.pages]

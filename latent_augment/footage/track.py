@@ -41,7 +41,7 @@ class Track:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, frames: slice) -> "Track":
+    def __getitem__(self, frames: slice) -> Track:
         first, stop, _ = frames.indices(len(self))
         others = self.other_boxes[(self.other_boxes[:, 0] >= first) & (self.other_boxes[:, 0] < stop)]
         parts = {

@@ -19,7 +19,7 @@ class Blobs(NamedTuple):
     chosen: Tensor  # (B, K): the numbers of the largest regions, and -1 in empty slots
 
     @classmethod
-    def of(cls, planes: Tensor) -> "Blobs":
+    def of(cls, planes: Tensor) -> Blobs:
         size = [max(1, min(side, side * GRID // max(planes.shape[2:]))) for side in planes.shape[2:]]
         numbers = _number_regions(F.adaptive_max_pool2d(planes.float(), size) > 0)
         flat = numbers.flatten(1)

@@ -3,15 +3,12 @@
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-
-T = TypeVar("T")
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
@@ -20,7 +17,7 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor if tensor.device == device else tensor.to(device)  # Only CUDA keeps a queued copy's source alive.
 
 
-def constant(make: Callable[..., T], most: int = 64) -> Callable[..., T]:
+def constant[T](make: Callable[..., T], most: int = 64) -> Callable[..., T]:
     """Cache tensors, which must then serve outside inference mode too."""
     return functools.lru_cache(most)(torch.inference_mode(False)(make))
 

@@ -32,7 +32,7 @@ class Slots(NamedTuple):
     size: tuple[int, ...] | None
 
     @classmethod
-    def of(cls, warp: Warp, device: torch.device) -> "Slots":
+    def of(cls, warp: Warp, device: torch.device) -> Slots:
         windows = as_array((warp := warp.to(device)).windows)
         is_full = on_host(windows) and windows[..., 2].all()
         return cls(warp.fields * 2 if is_full else warp.scaled_fields(2), windows[..., :2], windows[..., 2:], warp.size)

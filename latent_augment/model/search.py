@@ -90,5 +90,5 @@ def _confirmed(see: Callable[..., Array], view: int, owners: Array, candidates: 
         seen = see(owners[likely // candidates.shape[1]], xp.concatenate([centre - size, 2 * size], 1), view)
         same = (abs(seen[..., 1:3] - centre[:, None]) < 0.35 * size[:, None]).all(2)
         same &= (seen[..., 3] > 0.6 * size) & (score > CANDIDATE_SCORE)
-        confirmed[likely] = _ranked(seen * same[..., None])[:, 0]
+        confirmed[likely] = _ranked(xp.where(same[..., None], seen, 0))[:, 0]
     return _best_distinct(confirmed.reshape(candidates.shape))

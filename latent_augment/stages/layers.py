@@ -1,11 +1,9 @@
 """The convolution block that the small nets are made of."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
-
-Net = TypeVar("Net", bound=nn.Module)
 
 
 class ConvBlock(nn.Sequential):
@@ -16,7 +14,7 @@ class ConvBlock(nn.Sequential):
         super().__init__(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-def frozen(net: Net) -> Net:
+def frozen[Net: nn.Module](net: Net) -> Net:
     """The net made ready for inference, in place, with its batch normalisation merged into the convolutions."""
     blocks: list[Any] = [module for module in net.eval().modules() if isinstance(module, ConvBlock)]
     for block in blocks:

@@ -19,7 +19,7 @@ def video_limit_of(path: Path, otherwise: float) -> float:
     """That of the checkpoint, if it can be read."""
     try:
         return float(read_file(path)[0]["run"]["video_limit"])
-    except (WeightsError, KeyError):
+    except WeightsError, KeyError:
         return otherwise
 
 

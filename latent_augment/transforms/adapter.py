@@ -10,7 +10,7 @@ from latent_augment.model.loading import Weights
 def _setting(name: str) -> Any:
     """An attribute that the adapter's `Augmenter` holds, so that setting it is checked and takes effect."""
 
-    def change(adapter: "Adapter", value: Any) -> None:
+    def change(adapter: Adapter, value: Any) -> None:
         adapter.augmenter = adapter.augmenter.replace(**{name: value})
 
     return property(lambda adapter: getattr(adapter.augmenter, name), change)

@@ -23,7 +23,7 @@ class LatentLinearAugment(ForTorchvision):
     `DualTransform`, and keyword arguments follow albumentations' rules.
     """
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> "LatentLinearAugment":
+    def __new__(cls, *args: Any, **kwargs: Any) -> LatentLinearAugment:
         return _blank(cls, "albumentations" in sys.modules and not hasattr(cls, "apply_to_keypoints"))
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
