@@ -116,4 +116,5 @@ def shard(examples: Examples, rank: int, ranks: int) -> Examples:
             + "Add footage in which the object moves a little from each frame to the next, or give --labels."
         )
     parts = {name: own for name, own in vars(examples).items() if isinstance(own, Records) and name != "held_out"}
-    return replace(examples, **{name: records[rank::ranks] for name, records in parts.items() if len(records) >= ranks})
+    shares: dict = {name: records[rank::ranks] for name, records in parts.items() if len(records) >= ranks}
+    return replace(examples, **shares)

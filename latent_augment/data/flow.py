@@ -37,7 +37,7 @@ def chain(first: NDArray, second: NDArray) -> NDArray:
 
 def texture(tile: NDArray) -> NDArray:
     """0 to 1. Flow in flat areas is a guess."""
-    slope = np.hypot(cv2.Sobel(tile, cv2.CV_32F, 1, 0), cv2.Sobel(tile, cv2.CV_32F, 0, 1))
+    slope: NDArray = np.hypot(cv2.Sobel(tile, cv2.CV_32F, 1, 0), cv2.Sobel(tile, cv2.CV_32F, 0, 1))
     slope = cv2.GaussianBlur(shrink(slope, FLOW_SIZE), (0, 0), 1)
     return slope / (slope + 25)
 

@@ -50,14 +50,14 @@ def compose_cutouts(
     records, extent = cutouts(count, rng)["colour"], config.view_size / config.context  # an object's, in the view
     pieces = zip(records, scenery(count, rng)["colour"], rng.random((count, 5)), strict=True)
     for n, (record, backdrop, (pasted, cropped, coarse, swapped, grey)) in enumerate(pieces):
-        angles[n] = random_angle(config.any_heading, rng)
+        angles[n] = angle = random_angle(config.any_heading, rng)
         zoom, shift = REACH * config.view_size / SIZE * math.exp(rng.normal(0, 0.13)), rng.normal(0, 0.06 * extent, 2)
-        view = _draw(record, size, zoom, angles[n], shift, rng)
+        view = _draw(record, size, zoom, angle, shift, rng)
         if pasted < 0.4:
-            behind = _draw(backdrop, size, size / len(backdrop) * 2 ** rng.uniform(0, 1.2), angles[n], 0, rng)
+            behind = _draw(backdrop, size, size / len(backdrop) * 2 ** rng.uniform(0, 1.2), angle, 0, rng)
         elif pasted < 0.65:  # another individual, in its own scenery, to one side
-            aside = rotation(angles[n] + rng.normal(0, 0.35))[:, 0] * rng.choice([-1, 1]) * rng.uniform(1.0, 2.2)
-            behind = _draw(records[n - 1], size, zoom * rng.uniform(0.6, 1.1), angles[n], aside * extent, rng)
+            aside = rotation(angle + rng.normal(0, 0.35))[:, 0] * rng.choice([-1, 1]) * rng.uniform(1.0, 2.2)
+            behind = _draw(records[n - 1], size, zoom * rng.uniform(0.6, 1.1), angle, aside * extent, rng)
         if pasted < 0.65:
             alpha = view[..., 3] / np.float32(255)
             colours = (cv2.convertScaleAbs(part[..., :3], alpha=rng.uniform(0.35, 1.1)) for part in (view, behind))

@@ -35,4 +35,4 @@ def _overlap(model: Model, track: Track, n: int) -> float:
     (left, top, side), ours = windows[0, 0].tolist(), logits[0, 0].numpy() > 0
     place = np.array([[side / 2, 0, left + side / 2], [0, side / 2, top + side / 2], [0, 0, 1]])
     theirs = cut(track.outlines[n].mask, place, len(ours)) > 127
-    return (ours & theirs).sum() / max((ours | theirs).sum(), 1)
+    return int((ours & theirs).sum()) / max(int((ours | theirs).sum()), 1)

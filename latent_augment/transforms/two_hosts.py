@@ -9,7 +9,7 @@ from torch import nn
 from latent_augment.transforms.torchvision import LatentLinearAugment as ForTorchvision
 
 # What the Compose of albumentations 2.0.8, and that of AlbumentationsX, first asks of its members.
-_ASKED_BY_COMPOSE = ("available_keys", "_requires_frame_binding_params")
+_ASKED_BY_COMPOSE = ("available_keys", "invocation_key")
 _IMPORT_FIRST = (
     "This LatentLinearAugment was built before albumentations was imported, so it serves only torchvision. "
     "Put `import albumentations` above the line that builds it."

@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -101,7 +102,7 @@ def _as_one_mask(marks: Marks, size: np.ndarray) -> list[np.ndarray]:
     return [(ids > values[-1] / 2).astype(np.int32) if is_binary else np.asarray(ids)]
 
 
-def _objects(marks: Marks, task: str, size: np.ndarray, category: str | None) -> Iterator[tuple[Sequence, slice]]:
+def _objects(marks: Marks, task: str, size: np.ndarray, category: str | None) -> Iterator[tuple[Any, slice]]:
     """The xyxy box of what each example is about, and its points."""
     if task == "keypoints":
         for stop, count in zip(np.cumsum(marks.poses).tolist(), marks.poses, strict=True):

@@ -42,7 +42,8 @@ def test_a_clip_gets_one_motion(transform, frames, masks, grey):
 
 
 def test_extra_columns_survive(transform):
-    out = compose([transform])(image=portrait(), bboxes=np.float32([[30, 30, 80, 80, 7]]), keypoints=[[56, 60, 9]])
+    labels = {"bboxes": np.float32([[30, 30, 80, 80, 7]]), "keypoints": np.float32([[56, 60, 9]])}
+    out = compose([transform])(image=portrait(), **labels)
     assert (out["bboxes"][0][4], out["keypoints"][0][2]) == (7, 9)
     assert list(out["keypoints"][0][:2]) != [56, 60]
 

@@ -61,7 +61,7 @@ def read_masks(files: Sequence[tuple[Path, Path]]) -> Iterator[Label]:
         values = np.asarray(picture).astype(np.int64)
         values = values if values.ndim == 2 else values[..., :3] @ 256 ** np.arange(min(3, values.shape[2]))
         if len(np.unique(values)) > MOST_IDS:
-            values = values > values.max() / 2
+            values = (values > values.max() / 2).astype(np.int64)
         for value in set(np.unique(values).tolist()) - {0, VOID if picture.mode == "P" else 0}:
             rows, columns = np.nonzero(values == value)
             box = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1

@@ -29,7 +29,7 @@ def _inside_black_bars(greys: Sequence[np.ndarray]) -> tuple[int, int, int, int]
     """Top, bottom, left and right of a letterboxed picture: bars lie on two opposite sides only."""
     lit = np.max(greys, axis=0) > 12
     height, width = lit.shape
-    rows, columns = np.flatnonzero(lit.mean(axis=1) > 0.9), np.flatnonzero(lit.mean(axis=0) > 0.9)
+    rows, columns = (np.flatnonzero(lit.mean(axis) > 0.9).tolist() for axis in (1, 0))
     if len(rows) and lit[:, 0].any() and not lit[0].any():
         return rows[0] + 1, max(rows[-1], rows[0] + 2), 0, width
     if len(columns) and lit[0].any() and not lit[:, 0].any():

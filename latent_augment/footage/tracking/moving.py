@@ -46,7 +46,7 @@ def _boxes_around(changed: np.ndarray) -> np.ndarray:
     reach = int(REACH * max(height, width)) | 1
     count, blobs = cv2.connectedComponents(cv2.dilate(changed, np.ones((reach, reach), np.uint8)))
     blobs *= changed
-    areas = np.bincount(blobs[blobs > 0], minlength=count)
+    areas = np.bincount(blobs[blobs > 0].astype(int), minlength=count)
     boxes = []
     for blob in np.argsort(-areas):
         if areas[blob] >= max(FEWEST_PIXELS, areas.max() / 4):
