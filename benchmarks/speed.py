@@ -1,7 +1,7 @@
 """Time the transform beside each host's own elastic transforms, in turn and on one thread.
 
 python benchmarks/speed.py                      # everything on the CPU, as a Markdown table
-python benchmarks/speed.py albumentations --plot speed.png --csv speed.csv --own cows.safetensors cow.jpg
+python benchmarks/speed.py albumentations --csv speed.csv --own cows.safetensors cow.jpg
 python benchmarks/speed.py batches --device cuda
 """
 
@@ -32,9 +32,8 @@ from torchvision.transforms import v2
 
 from latent_augment import AugmentedLoader
 from latent_augment.datasets.apply import apply_to_folder
-from latent_augment.errors import NoObjectWarning
 from latent_augment.files.folders import STOCK_SCENERY
-from latent_augment.functional import Augmenter
+from latent_augment.functional import Augmenter, NoObjectWarning
 from latent_augment.transforms.torchvision import LatentLinearAugment
 
 OURS: dict[str, Any] = {"p": 1, "steps": 2}
@@ -217,24 +216,12 @@ def import_time() -> str:
     return f"Import, after torchvision: {1e3 * float(subprocess.check_output([sys.executable, '-c', script])):.0f} ms."
 
 
-def plot(ratios: dict[str, float], path: str) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure((9, 1 + 0.3 * len(ratios)), layout="constrained")
-    axes = figure.subplots()
-    axes.bar_label(axes.barh(list(ratios)[::-1], list(ratios.values())[::-1]), fmt="%.1fx", padding=3)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.5, 2 * max(ratios.values())))
-    figure.savefig(path, dpi=110)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"], help="for the batches")
     parser.add_argument("--seconds", type=float, default=1.0, help="spent on each row")
     parser.add_argument("--base", action="store_true", help="hide OpenCV and ONNX Runtime, as in the base install")
-    parser.add_argument("--plot", help="write the ratios to this picture")
     parser.add_argument("--csv", type=Path, help="write the table to this file")
     parser.add_argument("--own", nargs=2, default=(), metavar=("WEIGHTS", "PICTURE"), help="time another class too")
     args = parser.parse_args()
@@ -249,21 +236,17 @@ def main() -> None:
     hardware = torch.cuda.get_device_name() if args.device == "cuda" else platform.machine()
     print(f"{hardware}, torch {torch.__version__}, accelerators: {', '.join(fast) or 'none'}.")
     print(first_call(), import_time(), "\n\n| case | ms an image | peer | its ms | ratio |\n|---|---|---|---|---|")
-    ratios, rows = {}, [["case", "ms an image", "peer", "its ms", "ratio"]]
+    rows = [["case", "ms an image", "peer", "its ms", "ratio"]]
     warnings.simplefilter("ignore", NoObjectWarning)
     makers = SUITES | {"albumentations": partial(albumentations_cases, own=args.own)}
     for case in (case for suite in suites for case in makers[suite](args.device)):
         ours, *peer = milliseconds(case, args.seconds, args.device)
-        if peer:
-            ratios[f"{case.name} / {case.peer_name}"] = peer[0] / ours
         comparison = [case.peer_name, f"{peer[0]:.4g}", f"{peer[0] / ours:.1f}"] if peer else [""] * 3
         rows.append([case.name, f"{ours:.3g}", *comparison])
         print(f"| {' | '.join(rows[-1])} |", flush=True)
     if args.csv:
         with args.csv.open("w", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)
-    if args.plot:
-        plot(ratios, args.plot)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from latent_augment.trial.reading import Labelled, read_labelled
 
 FEW, COUNTS = 8, (8, 25, 100, 400)  # labelled pictures
 INNER_POINTS = [8, *range(17, 68, 2)]  # of the 68: a probe's time grows with their number
-FURTHER, GENTLER, SCENERY = {"steps": (2.0, 8.0)}, {"steps": (0.2, 2.0)}, {"scenery": 0.8}
+FURTHER, SCENERY = {"steps": (2.0, 8.0)}, {"scenery": 0.8}
 
 
 class Case(NamedTuple):
@@ -32,7 +32,6 @@ class Case(NamedTuple):
     test: Sequence[Labelled]
     settings: list[dict[str, Any]] | None  # to set beside the defaults
     weights: str = "faces"
-    iterations: int | None = None
 
 
 def some(pictures: Sequence[Labelled], count: int) -> list[Labelled]:
@@ -61,10 +60,6 @@ def cases(options: argparse.Namespace) -> Iterator[Case]:
         yield Case("frontal to turned", some(by_turn[: len(by_turn) // 3], 100), by_turn[-150:], [FURTHER])
         for count in options.counts:
             yield Case(f"landmarks {count}", some(landmark_pictures(train), count), landmark_pictures(test), [SCENERY])
-        # Whether the default steps do harm, and whether longer training mends it. This leaves test/ alone.
-        known, unseen = some(landmark_pictures(train[:-200]), 100), landmark_pictures(train[-200:])
-        for length in options.lengths:
-            yield Case(f"steps, {length} iterations", known, unseen, [GENTLER], iterations=length)
     if options.identities:
         photos = read_labelled(options.identities)[0]
         first = {photo.category: photo for photo in reversed(photos)}.values()
@@ -100,7 +95,6 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, required=name == "out")
     parser.add_argument("--own", nargs=4, action="append", default=[], metavar=("NAME", "WEIGHTS", "LABELLED", "TEST"))
     parser.add_argument("--counts", type=int, nargs="*", default=COUNTS)
-    parser.add_argument("--lengths", type=int, nargs="*", default=(), help="iterations, for the study of the steps")
     parser.add_argument("--pretrained", action="store_true", help="fine-tune a ResNet-18")
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--workers", type=int)
@@ -109,7 +103,7 @@ def main() -> None:
     for case in cases(options):
         if (key := case.name + ", ResNet-18" * options.pretrained) not in results:
             shared = {name: getattr(options, name) for name in ("pretrained", "rounds", "workers")}
-            shared["iterations"] = case.iterations or (120 if options.pretrained else 600 + len(case.train))
+            shared["iterations"] = 120 if options.pretrained else 600 + len(case.train)
             report = trial(
                 case.train,
                 case.weights,
