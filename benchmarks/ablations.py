@@ -17,9 +17,14 @@ from latent_augment.evaluation.scores import evaluate
 from latent_augment.model.base import Model
 from latent_augment.model.file import build_model, save_model
 from latent_augment.model.loading import read_model
+from latent_augment.stages.operator import OperatorBank
 from latent_augment.training import plan, train
 from latent_augment.training.stages.encoder import EncoderStage
 from latent_augment.training.stages.generator import GeneratorStage
+
+
+def without_residual(model: Model) -> None:
+    model.operators = OperatorBank(model.operators.logarithms, 0 * model.operators.residuals)
 
 
 def main() -> None:
@@ -70,7 +75,7 @@ def main() -> None:
         "no Stage III adversary": edited(unjudged, "unjudged"),
         "no Stage III": edited(second, "second"),
         "no noise input": edited(whole, "no-noise", lambda model: model.generator.noise_gains.data.zero_()),
-        "no residual": edited(whole, "no-residual", lambda model: model.operators.residuals.zero_()),
+        "no residual": edited(whole, "no-residual", without_residual),
     }
 
     images, points = (part[:60] for part in read_photos(options.photos))
