@@ -80,7 +80,7 @@ def share_out_lots(bank: OperatorBank, pairs: LatentPairs, total: Total) -> list
 
 
 def calibrate_steps(bank: OperatorBank, pairs: LatentPairs, total: Total) -> tuple[float, float]:
-    """The range over which the commonest motions grow from the median real one to the largest."""
+    """The range that ends where the commonest motions are as large as the largest of the real ones."""
 
     def sizes(steps: Tensor) -> Tensor:
         return ((steps.double() @ pairs.metric) * steps).sum(1).sqrt()
@@ -88,15 +88,14 @@ def calibrate_steps(bank: OperatorBank, pairs: LatentPairs, total: Total) -> tup
     def mean(value: Tensor) -> float:
         return float(total(value) / total(torch.ones_like(value)))
 
-    usual, real = (mean(sizes(pairs.step).quantile(share)) for share in (0.5, LARGEST_REAL))
-    latent = pairs.latent[:: len(pairs.latent) // 256 + 1]
+    real, latent = mean(sizes(pairs.step).quantile(LARGEST_REAL)), pairs.latent[:: len(pairs.latent) // 256 + 1]
     motion, noise = (
         torch.arange(len(latent))[:, None] % min(2, len(bank.logarithms)),
         torch.zeros(len(latent), bank.residuals.shape[-1]),
     )
     reached = [mean(sizes(bank(latent, motion, torch.full(motion.shape, k), noise)).median()) for k in STEP_LADDER]
     high = next((k for k, size in zip(STEP_LADDER, reached, strict=True) if size >= real), STEP_LADDER[-1])
-    return round(high * min(usual / (real or 1), 0.5), 2), high
+    return high / 10, high
 
 
 @torch.no_grad()

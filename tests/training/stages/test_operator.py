@@ -77,7 +77,7 @@ def test_the_frame_rate_does_not_change_the_step():
 def test_the_default_steps_grow_with_the_real_motions():
     latent, steps = (
         normal(2000, 4),
-        torch.linspace(-1, 1, 2000).double()[:, None] ** 2 * torch.eye(4)[0] + 0.01 * normal(2000, 4, seed=8),
+        normal(2000, 1, seed=7).clamp(-1, 1) * torch.eye(4)[0] + 0.01 * normal(2000, 4, seed=8),
     )
     bank = OperatorBank(
         torch.cat([-0.01 * torch.eye(4), torch.eye(4, 1)], 1)[None].double(), torch.zeros(1, 4, 0).double()
@@ -86,7 +86,7 @@ def test_the_default_steps_grow_with_the_real_motions():
         calibrate_steps(bank, LatentPairs(latent, size * steps, *[torch.eye(4).double()] * 2), alone)
         for size in (0.9, 4.5)
     ]
-    np.testing.assert_allclose(ranges, [(0.25, 1.0), (1.25, 5.0)], atol=0.02)
+    assert ranges == [(0.1, 1.0), (0.5, 5.0)]
 
 
 def test_a_motion_that_is_nearly_a_turn_becomes_one_of_four_degrees_a_step():
