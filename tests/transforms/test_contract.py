@@ -99,6 +99,12 @@ def test_any_size_comes_back_in_that_size(host, height, width, region):
     assert after.image.isfinite().all() and after.points.isfinite().all()
 
 
+def test_off_canvas_points_keep_their_rows(host):
+    points = torch.tensor([[-500.0, 9000], [56, 60]])
+    after = host(sample()._replace(points=points), **MOVE)
+    assert torch.equal(after.points[0], points[0]) and after.points[1].isfinite().all()
+
+
 def test_off_canvas_and_nan_points_keep_their_rows(host, request):
     if "albumentations" in request.node.name and hasattr(A.DualTransform, "sample_parameters"):
         pytest.skip("AlbumentationsX's Compose refuses NaN")
