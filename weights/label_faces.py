@@ -40,7 +40,7 @@ def carry(face: Face, before: np.ndarray, after: np.ndarray) -> Face:
     left, top = np.maximum(face[:2] - face[2] / 3, 0).astype(int)
     right, bottom = (face[:2] + face[2] / 3).astype(int)
     inside = flow[top:bottom, left:right].reshape(-1, 2)
-    return face + np.append(np.median(inside, axis=0), 0) if len(inside) else face
+    return face + np.pad(np.median(inside, axis=0), (0, 1)) if len(inside) else face
 
 
 def label_clip(path: Path) -> dict[int, Face]:

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Make faces.safetensors from the data, in about 90 minutes on one core. Run it again to go on after an interruption.
 # Usage: weights/make_faces.sh DATA HEAD_MODEL WORK
-# It needs the train extra, dlib-bin, face_recognition_models and scipy, and Debian's apt-get.
+# It needs the train extra, dlib-bin, pip and Debian's apt-get.
 set -eu
 here=$(dirname "$0") data=$1 head=$2 work=$3
 mkdir -p "$work"
@@ -13,17 +13,19 @@ step() { # the file that a command makes, and the command
 
 step boxes python "$here/label_faces.py" "$data" "$work/boxes.csv"
 step outlines python "$here/outline_people.py" "$data" "$work/boxes.csv" "$work/labels.json"
-step turns python "$here/render_turns.py" "$data" "$head" "$work/labels.json" "$work/turns" "$work/all.json"
+step meshes python "$here/mesh_faces.py" "$data" "$work/labels.json" "$work/meshes.npz" "$work/depths"
+step turns python "$here/render_turns.py" "$data" "$head" "$work/meshes.npz" "$work/labels.json" "$work/turns" "$work/all.json"
 step backgrounds python "$here/collect_backgrounds.py" "$work/backgrounds"
 
 set -- "$data" --stills "$data/stills" --boxes "$work/labels.json" --backgrounds "$work/backgrounds"
 step locator latent-augment train-locator "$@" --iterations 75000 --out "$work/locator"
 step outline latent-augment train-outline "$@" --iterations 50000 --init "$work/locator" --out "$work/outline"
 step motions latent-augment train "$data" "$work/turns" --stills "$data/stills" --boxes "$work/all.json" \
-    --iterations 30000 --motions 12 --rigid --init "$work/outline" --keep locator,outline --out "$work/motions"
+    --iterations 30000 --motions 12 --rigid --depths "$work/depths" \
+    --init "$work/outline" --keep locator,outline --out "$work/motions"
 
 step named latent-augment motions "$work/motions" --out "$work/named" \
-    --name "$(python "$here/name_motions.py" "$data" "$head" "$work/labels.json" "$work/motions")"
+    --name "$(python "$here/name_motions.py" "$data" "$head" "$work/meshes.npz" "$work/motions")"
 latent-augment motions "$work/named" --out "$work/faces.safetensors" \
     --drop spare-1,spare-2 --half turn-right=glance-right,turn-left=glance-left \
     --default turn-left,turn-right,turn-left,turn-right,nod-up,nod-down --steps 0.5 5 \

@@ -1,13 +1,12 @@
 """Print the names of a face model's motions, as `latent-augment motions --name` takes them.
 
-    python weights/name_motions.py DATA HEAD_MODEL labels.json MODEL
+    python weights/name_motions.py DATA HEAD_MODEL meshes.npz MODEL
 
 Each pair of names goes to the two opposite motions that move the stills' faces most like the head model does.
 The two that are left over are spare-1 and spare-2.
 """
 
 import itertools
-import json
 import sys
 from pathlib import Path
 
@@ -39,8 +38,8 @@ def direction(shifts: np.ndarray) -> np.ndarray:
     return centred.ravel() / np.linalg.norm(centred)
 
 
-def main(data: Path, head_model: Path, labels: Path, weights: Path) -> None:
-    stills = fitted_stills(data, json.loads(labels.read_text()), load_head(head_model))
+def main(data: Path, head_model: Path, meshes: Path, weights: Path) -> None:
+    stills = fitted_stills(data, meshes, load_head(head_model))
     pictures, heads = zip(*((picture, head) for _, picture, head in itertools.islice(stills, STILLS)), strict=True)
     images, points = torch.tensor(np.array(pictures)).permute(0, 3, 1, 2), torch.tensor(np.array(heads)[:, :68, :2])
     moves = {}

@@ -1,12 +1,11 @@
 """Render short clips in which the people of the stills turn, nod, talk or smile, and add their boxes to the labels.
 
-    python weights/render_turns.py DATA HEAD_MODEL labels.json FOLDER all-labels.json
+    python weights/render_turns.py DATA HEAD_MODEL meshes.npz labels.json FOLDER all-labels.json
 
-The mean head of ICT-FaceKit is fitted to five points, which are model-labelled with dlib. Its depth moves the photo's
-own pixels as a rotation does, while the shoulders and the scenery stay. Its expressions move them too.
+The mean head of ICT-FaceKit is fitted to each face's mesh. Its depth moves the photo's own pixels as a rotation does,
+while the shoulders and the scenery stay. Its expressions move them too.
 """
 
-import importlib.util
 import json
 import sys
 from collections.abc import Iterator
@@ -14,24 +13,23 @@ from pathlib import Path
 
 import av
 import cv2
-import dlib
 import numpy as np
+from mesh_faces import SIDE, cut_face
 from scipy.interpolate import LinearNDInterpolator
-from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from latent_augment.files.pictures import read_picture, to_rgb
 
-FIVE_POINTS = [45, 42, 36, 39, 33]  # of the 68, in dlib's order
+# The corners of the eyes and the mouth, the bridge, tip and foot of the nose, and the chin: of the 68, and in the mesh.
+SHARED_POINTS = {36: 33, 39: 133, 42: 362, 45: 263, 48: 61, 54: 291, 27: 168, 30: 4, 33: 2, 8: 199}
 SWEEPS = {"turn": (0, 10, 20, 30), "nod": (0, 7, 14, 21)}  # degrees
 EXPRESSIONS = {"talk": {"jawOpen": 0.4}, "smile": {"mouthSmile_L": 1.0, "mouthSmile_R": 1.0}}
 SHARES = {"turn": 0.85, "nod": 0.6, "talk": 0.4, "smile": 0.3}  # of the stills
 STILLS_PER_FOLDER = 25  # `train` takes a folder for one person, and gives each a share of its batches
 EVERY = 2  # of the stills: more would crowd out the real footage
-SIDE, FACE = 192, 80  # pixels across a clip, and across the face's box in it
+FACE = 80  # pixels across the face's box in a clip
 PIVOT = 7.5  # cm behind the eyes
-POSE_PRIOR = np.array([0.1, 0.01, 0.0])  # on pitch, yaw and roll. Five points say little about the pitch
-WORST_FIT = 0.035  # RMS, in eye spans
+WORST_FIT = 1.0  # RMS, in cm
 
 
 def load_head(path: Path) -> np.ndarray:
@@ -51,18 +49,13 @@ def load_expressions(path: Path) -> dict[str, np.ndarray]:
     return {kind: sum(offsets[n] * w for n, w in mix.items()) * [1, -1, 1] for kind, mix in EXPRESSIONS.items()}
 
 
-def fit(head: np.ndarray, points: np.ndarray) -> np.ndarray | None:
-    """The head's vertices and last its pivot, in pixels, or None if it does not fit the points."""
-    span = np.linalg.norm(points[0] - points[2])
-
-    def placed(vertices: np.ndarray, pose: np.ndarray) -> np.ndarray:
-        return Rotation.from_rotvec(pose[:3]).apply(vertices) * pose[3] + [*pose[4:], 0]
-
-    def misfit(pose: np.ndarray) -> np.ndarray:
-        return np.r_[(placed(head[FIVE_POINTS], pose)[:, :2] - points).ravel() / span, POSE_PRIOR * pose[:3]]
-
-    result = least_squares(misfit, [0, 0, 0, span / 9, *points.mean(0)])
-    return placed(np.vstack([head, [0, 0, 0]]), result.x) if np.std(result.fun[:10]) < WORST_FIT else None
+def fit(head: np.ndarray, mesh: np.ndarray) -> np.ndarray | None:
+    """The head's vertices and last its pivot, in pixels, or None if it does not fit the mesh."""
+    own, seen = head[list(SHARED_POINTS)], mesh[list(SHARED_POINTS.values())]
+    scale = np.sqrt(seen.var(0).sum() / own.var(0).sum())
+    turn, misfit = Rotation.align_vectors((seen - seen.mean(0)) / scale, own - own.mean(0))
+    shift = (seen.mean(0) - scale * turn.apply(own.mean(0))) * [1, 1, 0]
+    return scale * turn.apply(np.vstack([head, [0, 0, 0]])) + shift if misfit < WORST_FIT * len(own) ** 0.5 else None
 
 
 def depth_and_share(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -121,27 +114,21 @@ def write_clip(path: Path, frames: list[np.ndarray]) -> None:
         container.mux(stream.encode())
 
 
-def fitted_stills(data: Path, coco: dict, head: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+def fitted_stills(data: Path, meshes: Path, head: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Some of the stills that the head fits: each one's number, its picture around the face, and the head in it."""
-    models = Path(importlib.util.find_spec("face_recognition_models").origin).parent / "models"
-    predictor = dlib.shape_predictor(str(models / "shape_predictor_5_face_landmarks.dat"))
-    stills = [(i, a) for i, a in zip(coco["images"], coco["annotations"], strict=True) if i["file_name"][-4:] == ".jpg"]
-    for n, (image, annotation) in enumerate(stills[::EVERY]):
-        x, y, side, _ = annotation["bbox"]
-        zoom, margin = FACE / side, (SIDE - FACE) // 2
-        matrix = np.array([[zoom, 0, margin - zoom * x], [0, zoom, margin - zoom * y]])
-        picture = to_rgb(read_picture(data / image["file_name"]))
-        picture = cv2.warpAffine(picture, matrix, (SIDE, SIDE), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        found = predictor(picture, dlib.rectangle(margin, margin + 6, margin + FACE, margin + FACE + 6))
-        if (vertices := fit(head, np.array([(p.x, p.y) for p in found.parts()], float))) is not None:
+    found = np.load(meshes)
+    stills = list(zip(found["names"], found["boxes"], found["meshes"], strict=True))
+    for n, (name, box, mesh) in enumerate(stills[::EVERY]):
+        picture, matrix = cut_face(to_rgb(read_picture(data / name)), box, FACE)
+        if (vertices := fit(head, mesh * matrix[0, 0] + [*matrix[:, 2], 0])) is not None:
             yield n, picture, vertices
 
 
-def main(data: Path, head_model: Path, labels: Path, folder: Path, out: Path) -> None:
+def main(data: Path, head_model: Path, meshes: Path, labels: Path, folder: Path, out: Path) -> None:
     cv2.setNumThreads(0)
     coco, rng = json.loads(labels.read_text()), np.random.default_rng(0)
     head, expressions = load_head(head_model), load_expressions(head_model)
-    for n, picture, vertices in fitted_stills(data, coco, head):
+    for n, picture, vertices in fitted_stills(data, meshes, head):
         to_picture = np.linalg.lstsq(np.c_[head[:68], np.ones(68)], vertices[:68, :2])[0][:3]
         for kind in (kind for kind, share in SHARES.items() if rng.random() < share):
             name = f"turns-{n // STILLS_PER_FOLDER}/{kind}-{n}.mkv"

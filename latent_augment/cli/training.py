@@ -27,6 +27,7 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
     first, precisions = "encoder" in stages or "locator" in stages, click.Choice(PRECISIONS)
     recipe = click.option("--recipe", type=click.Choice([*RECIPES]), default="warp", help="Move pixels, or draw them.")
     rigid = click.option("--rigid", is_flag=True, help="For a solid that is seen level and turns, such as a head.")
+    depths = click.option("--depths", type=INPUT, help="For --rigid: a folder of the stills' depth maps, as .npy.")
     declared = [
         options.data,
         click.option("--out", type=OUTPUT_FILE, required=True, help="The model to write, such as cows.safetensors."),
@@ -36,7 +37,7 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
         *[recipe] * first,
         *[click.option("--motions", type=COUNT, help="How many motions to look for.")] * ("operator" in stages),
         *[options.names("--keep", help="Leave the locator or the outline of --init as it is.")] * ("encoder" in stages),
-        *[rigid] * ("encoder" in stages),
+        *[rigid, depths] * ("encoder" in stages),
         options.labels,
         options.boxes,
         click.option("--locator", metavar="WEIGHTS", help="A model whose locator finds the object."),

@@ -99,11 +99,26 @@ def framed_batch(records: NDArray[np.void], framing: Framing, config: ModelConfi
     )
 
 
-def still_views(records: NDArray[np.void], config: ModelConfig, device: torch.device) -> tuple[Tensor, Framing]:
+class Stills(NamedTuple):
+    """2N views, of which n and n + N show one still."""
+
+    views: Tensor
+    framing: Framing
+    depth: Tensor  # (2N, 1, G, G): how near each cell is, in view sides and up to an offset
+    known: Tensor  # (2N, 1, G, G): how far that holds, from 0 to 1
+
+
+def still_views(records: NDArray[np.void], config: ModelConfig, device: torch.device) -> Stills:
     """Two views of each STILL record."""
-    tiles = send(torch.from_numpy(records["tiles"].copy()), device).repeat(2, 1, 1)[:, None] / 255
+    tiles, depth = (
+        send(torch.from_numpy(records[name].copy()), device).repeat(2, 1, 1)[:, None].float()
+        for name in ("tiles", "depth")
+    )
     framing = _random_framing(len(records), config, device)
-    return _views(tiles, framing, config.view_size, config.has_locator), framing
+    maps = torch.cat([depth.nan_to_num(), depth.isfinite().float()], 1)
+    depth, known = sample(maps, framing.grid(config.field_size), "zeros").split(1, 1)
+    depth = depth / (known.clamp(min=1e-3) * framing.linear.det().abs().sqrt()[:, None, None, None])
+    return Stills(_views(tiles / 255, framing, config.view_size, config.has_locator), framing, depth, known)
 
 
 def _random_framing(pairs: int, config: ModelConfig, device: torch.device) -> Framing:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from latent_augment.config import ModelConfig
+from latent_augment.data.depths import match_depths
 from latent_augment.data.locator_views import build_scenes
 from latent_augment.data.outline_views import build_cutouts, outlined_frames
 from latent_augment.data.pairs import build_colour_views, build_pairs, build_stills, choose_runs
@@ -20,7 +21,7 @@ from latent_augment.footage.track import Footage, Track
 MIN_PAIRS = 16  # for each rank
 HELD_OUT_SHARE, FEWEST_GROUPS = 0.1, 5
 MANY_INDIVIDUALS = 500
-RECORDS_VERSION = 6  # raise it when the records' content changes, so that cached ones are made again
+RECORDS_VERSION = 7  # raise it when the records' content changes, so that cached ones are made again
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Examples:
     held_out: Any = None  # with the object, to choose the locator's threshold on
     # Whether the locator also sees light for dark. A few individuals cannot show all the coats of their class.
     negatives: bool = False
+    has_depths: bool = False  # whether some stills have a depth map
 
 
 def split(footage: Footage) -> tuple[list[Track], list[Track]]:
@@ -74,7 +76,7 @@ def records_folder(footage: Footage, config: ModelConfig) -> Path:
 
 
 def prepare_examples(
-    footage: Footage, config: ModelConfig, stages: Collection[str], limit: int, show: bool
+    footage: Footage, config: ModelConfig, stages: Collection[str], limit: int, show: bool, depths: Path | None = None
 ) -> Examples:
     """Records of at most `limit` pairs and as many stills, without those that are held out."""
     (tracks, unseen), (stills, unseen_stills) = split(footage), split_stills(footage)
@@ -88,8 +90,10 @@ def prepare_examples(
             made["pairs"] = build_colour_views(folder / "pairs.bin", chosen, 2, config, show)
             made["stills"] = build_colour_views(folder / "stills.bin", singles, 1, config, show)
         else:
+            maps = match_depths(depths, footage.stills) if depths else {}
+            version = short_hash([(name, file.stat().st_mtime_ns) for name, file in maps.items()])
+            made["stills"] = build_stills(folder / f"stills-{version}.bin", stills, maps, config, show)
             made["pairs"] = build_pairs(folder / "pairs.bin", chosen, config, show)
-            made["stills"] = build_stills(folder / "stills.bin", stills, config, show)
     if "locator" in stages or "outline" in stages:
         scenery = build_scenery(folder.parent / "scenery.bin", footage.backgrounds, show)
         is_held = np.isin(scenery.groups, np.unique(scenery.groups)[:: round(1 / HELD_OUT_SHARE)])
@@ -100,7 +104,7 @@ def prepare_examples(
     if "outline" in stages:
         made["cutouts"] = build_cutouts(folder / "cutouts.bin", outlined, config, show)
     individuals = len({track.group for track in tracks}) + len(stills)
-    return Examples(**made, negatives=footage.is_varied and individuals < MANY_INDIVIDUALS)
+    return Examples(**made, has_depths=bool(depths), negatives=footage.is_varied and individuals < MANY_INDIVIDUALS)
 
 
 def _squared(boxes: np.ndarray) -> np.ndarray:

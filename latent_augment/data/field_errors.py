@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.data.batches import Batch, partners
+from latent_augment.data.batches import Batch, Stills, partners
 from latent_augment.geometry.fields import cell_centres, sample
 
 UNITS = 64  # of length, across a window
@@ -53,3 +53,10 @@ def pixel_error(error: Tensor, batch: Batch) -> Tensor:
     difference = difference - F.avg_pool2d(difference.detach(), 5, 1, 2, count_include_pad=False)  # changes of light
     contrast = _mean(batch.trust * (own - _mean(batch.trust * own)).square()).sqrt() + 0.02
     return _mean(batch.trust * difference.abs() / contrast).flatten()
+
+
+def depth_error(depth: Tensor, stills: Stills) -> Tensor:
+    """The mean distance of (N, 1, G, G) depths from the known ones, after the best offset of each."""
+    error, known = depth - stills.depth, stills.known
+    error = error - _mean(known * error) / (_mean(known) + 1e-6)
+    return UNITS * (known * error.abs()).mean() / (known.mean() + 1e-6)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latent_augment.config import ModelConfig
+from latent_augment.data.depths import depth_tile
 from latent_augment.data.flow import FLOW_SIZE, MATCHING_SIZE, chain, links_between, pixel_places, texture
 from latent_augment.data.records import Records
 from latent_augment.data.tiles import cut, outline_tile, placement, run_placements, shrink
@@ -22,7 +23,7 @@ LEAST_MOTION, MOST_MOTION = 0.002, 0.12  # RMS, in object sizes
 LEAST_HELD, LEAST_HELD_BY_NEIGHBOURS = 0.45, 0.25
 TOO_FAST, TOO_STILL = "too fast for optical flow", "nothing moves"
 
-STILL = np.dtype([("tiles", np.uint8, (TILE_SIZE, TILE_SIZE))])
+STILL = np.dtype([("tiles", np.uint8, (TILE_SIZE, TILE_SIZE)), ("depth", np.float16, (FLOW_SIZE, FLOW_SIZE))])
 _MAPS = [(name, np.uint8, (2, FLOW_SIZE, FLOW_SIZE)) for name in ("trust", "outline")]
 _FLOWS = ("flows", np.float16, (2, 2, FLOW_SIZE, FLOW_SIZE))  # from each tile to the other, in tile sides
 PAIR = [("tiles", np.uint8, (2, TILE_SIZE, TILE_SIZE)), _FLOWS, *_MAPS]
@@ -74,9 +75,13 @@ def build_pairs(path: Path, runs: Sequence[Run], config: ModelConfig, progress: 
     return Records.build(path, PAIR, runs, records, progress)
 
 
-def build_stills(path: Path, stills: Sequence[Track], config: ModelConfig, progress: bool) -> Records:
+def build_stills(
+    path: Path, stills: Sequence[Track], depths: dict[str, Path], config: ModelConfig, progress: bool
+) -> Records:
     def record(still: Track) -> list[tuple[str, tuple]]:
-        return [(still.name, (cut(still.grey(0), placement(still.boxes[0], config.context), TILE_SIZE),))]
+        place = placement(still.boxes[0], config.context)
+        depth = depth_tile(depths[still.name], still, place, FLOW_SIZE) if still.name in depths else np.nan
+        return [(still.name, (cut(still.grey(0), place, TILE_SIZE), depth))]
 
     return Records.build(path, STILL, stills, record, progress)
 

@@ -33,6 +33,7 @@ class Plan:
     seed: int = 0
     keep: Sequence[str] = ()  # those of FINDERS that stay as they are in `init`
     rigid: bool = False  # for a new encoder: see `ModelConfig`
+    depths: str | os.PathLike[str] | None = None  # a folder of the stills' depth maps, for a rigid encoder
 
     def __post_init__(self) -> None:
         if not self.stages or not set(self.stages) <= {*FINDERS, *STAGES}:
@@ -43,6 +44,8 @@ class Plan:
             raise TrainingError(f"recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}.")
         if self.rigid and self.recipe != "warp":
             raise TrainingError("Only the warp recipe can learn rigid turns. Leave out --rigid or --recipe.")
+        if self.depths and not (self.rigid and "encoder" in self.stages):
+            raise TrainingError("Depth maps teach an encoder rigid turns. Add --rigid, or leave out --depths.")
         for name in ("minutes", "iterations", "motions"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise TrainingError(f"{name} must be above 0, not {value!r}.")
@@ -52,7 +55,11 @@ class Plan:
     def settings(self, footage: str) -> dict:
         """What a resumed run must share with its checkpoint. It may be given more or less time."""
         settings = vars(self) | {"stages": list(self.stages), "keep": list(self.keep)}
-        settings |= {"init": self.init and str(self.init), "footage": footage}
+        settings |= {
+            "init": self.init and str(self.init),
+            "depths": self.depths and str(self.depths),
+            "footage": footage,
+        }
         return {name: value for name, value in settings.items() if name != "minutes"}
 
     @property

@@ -98,7 +98,9 @@ def train(
                 run.resume(overwrite)
             stages = [name for name in LEARNERS if name in plan.learns and head_of(name) in run.model.config.heads]
             began, wanted = run.seconds, plan.pairs_for(stages, footage.is_varied)
-            examples = prepare_examples(footage, run.model.config, stages, wanted, show)
+            examples = prepare_examples(
+                footage, run.model.config, stages, wanted, show, Path(plan.depths) if plan.depths else None
+            )
             for work, seconds in (footage.seconds | {"flow and examples": run.seconds - began}).items():
                 run.count(work, seconds)
         own, pairs = shard(examples, fabric.global_rank, fabric.world_size), examples.pairs
@@ -175,7 +177,9 @@ def _finish(run: RunState, plan: Plan, footage: Footage, out: Path) -> None:
     # Only the names of folders and files go on the card, since the model may be shared.
     model.card["data"] = f"{footage.name}: {counts}"
     model.card["seconds"] = run.spent
-    model.card["settings"] = vars(plan) | {"init": plan.init and Path(plan.init).name}
+    model.card["settings"] = {
+        name: Path(value).name if value and name in ("init", "depths") else value for name, value in vars(plan).items()
+    }
     if model.is_whole:
         ready, held_out = frozen(copy.deepcopy(model)), unseen + split_stills(footage)[1]
         scores = score(ready, unseen, records_folder(footage, model.config) / "held-out.bin") if model.motions else None

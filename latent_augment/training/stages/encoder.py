@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latent_augment.data.batches import Batch, Framing, pair_batch, partners, still_views
+from latent_augment.data.batches import Batch, Framing, Stills, pair_batch, partners, still_views
 from latent_augment.data.examples import Examples
-from latent_augment.data.field_errors import flow_error, length, without_framing
+from latent_augment.data.field_errors import depth_error, flow_error, length, without_framing
 from latent_augment.geometry.devices import send
 from latent_augment.geometry.fields import cell_centres, sample
 from latent_augment.model.warping import WarpModel
@@ -20,8 +20,6 @@ PAIRS_PER_STILL = 4
 # badly could be mended by the others, which an operator's one direction cannot do.
 DEPTHS = {False: (1, 1, 1, 2, 2, 3, 4, 6, 10, 16), True: (2, 2, 3, 3, 4, 4, 5, 6, 10, 16)}  # by whether it is rigid
 
-Stills = tuple[Tensor, Framing]
-
 
 class EncoderStage(Stage):
     """The decoder is the generator without its noise, so Stage III starts from it."""
@@ -30,6 +28,7 @@ class EncoderStage(Stage):
         "flow from latents": 1.0,
         "stills": 0.3,
         "relief": 1.0,
+        "depth": 1.0,
         "prior": 0.01,
         "discriminator": 1.0,
     }
@@ -44,6 +43,7 @@ class EncoderStage(Stage):
         self.blur = torch.nn.Parameter(torch.full((model.config.latents,), 0.8))
         self.pairs = examples.pairs.sampler()
         self.stills = examples.stills.sampler() if len(examples.stills) else None
+        self.has_depths = examples.has_depths
 
     def batch(self, rng: np.random.Generator) -> tuple[Batch, Stills | None]:
         pairs = pair_batch(self.pairs(self.batch_size, rng), self.config, self.device)
@@ -54,7 +54,7 @@ class EncoderStage(Stage):
     def losses(self, batch: tuple[Batch, Stills | None]) -> dict[str, Tensor]:
         pairs, stills = batch
         count = len(pairs.views)
-        latent, features = self.encoder(pairs.views if stills is None else torch.cat([pairs.views, stills[0]]))
+        latent, features = self.encoder(pairs.views if stills is None else torch.cat([pairs.views, stills.views]))
         response = self.generator.response(features)
         step = partners(latent[:count]) - latent[:count]
         choices = torch.tensor(DEPTHS[self.config.rigid])
@@ -67,11 +67,15 @@ class EncoderStage(Stage):
             size = length(without_framing(pairs.flow, pairs.trust, pairs), pairs.trust)
             weight = 1 / (size + size.mean())
             result = {name: loss * (weight / weight.mean()) for name, loss in result.items()}
-            result["relief"] = (relief(self.generator.depth(response), self.config.context) / RELIEF).log().square()
+            depth = self.generator.depth(response)
+            if stills is not None and self.has_depths:
+                result["depth"] = depth_error(depth[count:], stills)
+            else:
+                result["relief"] = (relief(depth, self.config.context) / RELIEF).log().square()
         normal, blurred = torch.randn_like(latent), latent + self.blur * torch.randn_like(latent)
         result["discriminator"], result["prior"] = self.discriminator(normal, blurred)
         if stills is not None:
-            result["stills"] = self._disagreement(response[count:], stills[1], refined)
+            result["stills"] = self._disagreement(response[count:], stills.framing, refined)
         return result
 
     def _disagreement(self, response: Tensor, framing: Framing, steps: Tensor) -> Tensor:

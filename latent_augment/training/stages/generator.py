@@ -22,7 +22,7 @@ NATURAL_SHORTENING = 0.55
 
 
 class GeneratorStage(Stage):
-    weights = RECONSTRUCTION_WEIGHTS | {"strain": 20.0, "realism": 0.03, "discriminator": 1.0}
+    weights = RECONSTRUCTION_WEIGHTS | {"depth": 1.0, "strain": 20.0, "realism": 0.03, "discriminator": 1.0}
     learning_rate, cpu_batch_size = 1e-3, 12
 
     def __init__(self, model: WarpModel, examples: Examples) -> None:
@@ -44,7 +44,8 @@ class GeneratorStage(Stage):
     def losses(self, batch: tuple[Batch, Tensor]) -> dict[str, Tensor]:
         pairs, draws = batch
         latent, features = self.encoder(pairs.views)
-        step = refine_step(self.decoder, self.decoder.response(features), partners(latent) - latent, pairs)
+        earlier = self.decoder.response(features)
+        step = refine_step(self.decoder, earlier, partners(latent) - latent, pairs)
         response = self.generator.response(features)
         noise, other_noise = torch.randn(2, len(step), self.config.noise, device=self.device)
 
@@ -53,6 +54,9 @@ class GeneratorStage(Stage):
             fields = (self.generator(response, step, signed) for signed in (noise, -noise))
             errors = [length(flow_error(field, pairs), pairs.trust) for field in fields]
         result = reconstruction(self.generator(response, step, noise.where(torch.lt(*errors)[:, None], -noise)), pairs)
+        if self.config.rigid:  # The depth stays too, or the flow would flatten it.
+            drift = self.generator.depth(response) - self.decoder.depth(earlier)
+            result["depth"] = length(drift, pairs.trust)
 
         residual = torch.randn(len(step), self.operators.residuals.shape[-1], device=self.device)
         drawn = self.generator(response, self.operators(latent, *draws.split(1, 1), residual), other_noise)
