@@ -51,14 +51,20 @@ class Scenery:
         if not on_host(is_grey) or is_grey.any():
             new = new[:, :, 1:2].where(as_tensor(is_grey).view(-1, 1, 1, 1, 1), new)[:, :, : low.shape[2]]
         mixed = new.mul_(high - low).add_(low).lerp(colours, kept.float().div_(255))
-        if images.dtype == torch.uint8:
-            mixed = mixed.round_().short().byte()  # by way of int16, 6 times as fast
-        else:  # whose values float32 may not hold
-            mixed = (mixed if images.is_floating_point() else mixed.round_().long()).to(images.dtype)
-            mixed = copying(lambda old, new: old.where(kept == 255, new), chosen[:, :, :3], mixed)
-        if self.channels > 3:
-            mixed = copying(lambda colour, alpha: torch.cat([colour, alpha], 2), mixed, chosen[:, :, 3:])
-        return put_rows(batch, self.rows, mixed).reshape(images.shape)
+        return put_rows(batch, self.rows, _recoloured(chosen, mixed, kept)).reshape(images.shape)
+
+
+def _recoloured(pictures: Tensor, colours: Tensor, kept: Tensor) -> Tensor:
+    """(N, T, C, H, W) pictures with other float32 colours, which are used up."""
+    if pictures.dtype == torch.uint8:  # Plane by plane is quickest, and keeps their layout in memory.
+        result, rounded = as_array(pictures.clone()), as_array(colours.add_(0.5))
+        for channel in range(colours.shape[2]):
+            result[:, :, channel] = rounded[:, :, channel]
+        return as_tensor(result)
+    colours = (colours if pictures.is_floating_point() else colours.round_().long()).to(pictures.dtype)
+    # Float32 may not hold the values that are kept.
+    colours = copying(lambda old, new: old.where(kept == 255, new), pictures[:, :, :3], colours)
+    return copying(lambda colour, alpha: torch.cat([colour, alpha], 2), colours, pictures[:, :, 3:])
 
 
 def _colours(pictures: Tensor) -> Tensor:

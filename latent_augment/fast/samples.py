@@ -16,7 +16,7 @@ def point_samples(images: Tensor, owners: Tensor, windows: Tensor, size: int) ->
     return torch.from_numpy(np.where(np.isfinite(views), views, 0) if flat.dtype.kind == "f" else views)
 
 
-@functools.lru_cache(4)  # The glance at a whole picture comes again and again.
+@functools.lru_cache(8)  # The glance at a whole picture comes again and again.
 def _index(left: float, top: float, side: float, layout: tuple) -> np.ndarray:
     _, places, last, steps, channels = _lattice(*layout)
     at = np.minimum(np.maximum(np.array([[left], [top]], np.float32) + side * places, 0), last)

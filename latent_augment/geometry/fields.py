@@ -48,10 +48,20 @@ def times(matrices: Tensor, vectors: Tensor) -> Tensor:
 
 
 def turned(values: Tensor, rotations: Tensor) -> Tensor:
-    """(N, C, S, S) values, each read at its own place times an (N, 2, 2) matrix."""
-    size = values.shape[-1]
-    grid = cell_centres(size, values.device).permute(1, 2, 0).reshape(-1, 2) @ rotations.transpose(1, 2)
-    return F.grid_sample(values, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False)
+    """(N, C, S, S) values, each read at its own place times an (N, 2, 2) rotation of less than half a turn."""
+    size = int(values.shape[-1])  # A trace takes an int for a constant.
+
+    def read(values: Tensor, rotations: Tensor) -> Tensor:
+        grid = cell_centres(size, values.device).permute(1, 2, 0).reshape(-1, 2) @ rotations.transpose(1, 2)
+        return F.grid_sample(values, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False)
+
+    if not values.is_cpu:
+        return read(values, rotations)
+    # Most objects are upright, which a CPU can see without a stall.
+    rolled = rotations[:, 1, 0] != 0
+    rows = rolled.nonzero()[:, 0]
+    places = torch.arange(len(values), device=values.device).where(~rolled, rolled.long().cumsum(0) + (len(values) - 1))
+    return torch.cat([values, read(values[rows], rotations[rows])])[places]
 
 
 def finished(forward: Tensor, outline: Tensor) -> Tensor:

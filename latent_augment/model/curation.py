@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -57,12 +57,12 @@ def _edit_motions(model: Model, names: Mapping[str, str], drop: Sequence[str], d
     model.motion_numbers([*names, *drop])
     if both := set(names) & set(drop):
         raise MotionError(f"{min(both)} is both named and dropped. Choose one.")
-    _check_names(names.values())
     kept = {old: names.get(old, old) for old in (*names, *model.motions) if old not in drop}
+    _check_names(kept.values())
     chosen = [name if name in kept.values() else kept.get(name, name) for name in default]
     chosen = chosen or [kept[old] for old in model.default_motions if old in kept]
-    if not chosen or len(set(kept.values())) < len(kept):
-        raise MotionError("A model needs at least one default motion, and a different name for each motion.")
+    if not chosen:
+        raise MotionError("A model needs at least one default motion.")
     numbers, bank = model.motion_numbers(kept), model.operators
     model.operators = OperatorBank(bank.logarithms[numbers], bank.residuals[numbers])
     model.motions, model.default_motions = tuple(kept.values()), tuple(chosen)
@@ -71,17 +71,17 @@ def _edit_motions(model: Model, names: Mapping[str, str], drop: Sequence[str], d
 
 def _add_halves(model: Model, halves: Mapping[str, str]) -> None:
     """For each motion A that `halves` names, a new one that is A^(1/2)."""
-    _check_names(halves.values())
     bank, numbers, names = model.operators, model.motion_numbers(halves), (*model.motions, *halves.values())
-    if len(set(names)) < len(names):
-        raise MotionError("A model needs a different name for each motion.")
+    _check_names(names)
     model.operators = OperatorBank(
         *(torch.cat([part, part[numbers] / 2]) for part in (bank.logarithms, bank.residuals))
     )
     model.motions = names
 
 
-def _check_names(names: Iterable[str]) -> None:
+def _check_names(names: Collection[str]) -> None:
+    if len(set(names)) < len(names):
+        raise MotionError("A model needs a different name for each motion.")
     for name in names:
         if name == "all" or not re.fullmatch(r"\w[\w.+-]*", name):
             raise MotionError(f'{name!r} cannot name a motion. Use letters, digits and hyphens, but not "all".')

@@ -14,7 +14,8 @@ from latent_augment.stages.locator import CANDIDATES, SIZES
 MAX_OBJECTS_ON_GPU = 4  # where every slot costs time, used or not
 OBVIOUS_SCORE, OBVIOUS_SHARE = 0.85, 0.36  # an object this sure, and this large in the picture, ends the search
 REACH, ROOM = 0.8, 0.2  # Beyond so many of its sizes, this share of the picture's longer side may hold another.
-CANDIDATE_SCORE, FURTHER_SCORE = 0.1, 0.7  # the latter is the least for objects besides the best
+FURTHER_SCORE = 0.7  # the least for objects besides the best
+HOPELESS = 1 / 3  # of the threshold. A second look confirms one in a hundred of the candidates below it
 
 # (the picture of each window, windows, view size) -> the locator's candidates for each window
 Look = Callable[[Tensor, Tensor, int], Tensor]
@@ -40,7 +41,8 @@ def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: tor
     if len(rows) and max(sides) > 1.5 * views[0] and config.smallest * views[0] < SIZES[0]:
         closer = _best_distinct(xp.concatenate([closer, see(rows, whole[rows], views[1])], 1))
     found = found[:, :slots]
-    found[rows] = xp.where(unclear[rows, None, None], _confirmed(see, views[0], rows, closer[:, :slots]), found[rows])
+    closer = _confirmed(see, views[0], rows, closer[:, :slots], HOPELESS * config.threshold)
+    found[rows] = xp.where(unclear[rows, None, None], closer, found[rows])
     accepted = xp.concatenate([found[:, :1, :1] > config.threshold, found[:, 1:, :1] > further], 1)
     return as_tensor(xp.where(accepted, found, 0)[:, : accepted.sum(1).max() if on_host(found) else slots])
 
@@ -58,6 +60,8 @@ def _ranked(candidates: Array) -> Array:
 def _best_distinct(candidates: Array) -> Array:
     """One that overlaps a better one gets a score of 0, and goes last."""
     xp, candidates = library(candidates), _ranked(candidates)
+    if on_host(candidates) and not candidates[:, 1:2, 0].any():
+        return candidates
     centre, size, place = candidates[..., 1:3], candidates[..., 3:4], numbers(candidates.shape[1], candidates)
     near = abs(centre[:, :, None] - centre[:, None]) < 0.5 * xp.maximum(size[:, :, None], size[:, None])
     candidates[..., 0] *= ~(near[..., 0] & near[..., 1] & (place[:, None] > place)).any(2)
@@ -81,14 +85,14 @@ def _whole_pictures(shape: torch.Size, device: torch.device) -> tuple[Array, Arr
     return as_array(torch.arange(count, device=device)), as_array(send(whole, device))
 
 
-def _confirmed(see: Callable[..., Array], view: int, owners: Array, candidates: Array) -> Array:
+def _confirmed(see: Callable[..., Array], view: int, owners: Array, candidates: Array, least: float) -> Array:
     """The (B, K, 7) candidates in those pictures, as the locator sees them when each fills half of a view."""
     xp, flat = library(candidates), candidates.reshape(-1, 7)
     confirmed = xp.zeros_like(flat)
-    if len(likely := _worth_doing(flat[:, 0] > CANDIDATE_SCORE)):
+    if len(likely := _worth_doing(flat[:, 0] > least)):
         score, centre, size = (own := flat[likely])[:, :1], own[:, 1:3], own[:, 3:4]
         seen = see(owners[likely // candidates.shape[1]], xp.concatenate([centre - size, 2 * size], 1), view)
         same = (abs(seen[..., 1:3] - centre[:, None]) < 0.35 * size[:, None]).all(2)
-        same &= (seen[..., 3] > 0.6 * size) & (score > CANDIDATE_SCORE)
+        same &= (seen[..., 3] > 0.6 * size) & (score > least)
         confirmed[likely] = _ranked(xp.where(same[..., None], seen, 0))[:, 0]
     return _best_distinct(confirmed.reshape(candidates.shape))

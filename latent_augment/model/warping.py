@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from latent_augment.config import ModelConfig
 from latent_augment.geometry.devices import constant
-from latent_augment.geometry.fields import fade, finished, turned
+from latent_augment.geometry.fields import fade, finished, times, turned
 from latent_augment.geometry.views import to_colour_views, to_views
 from latent_augment.geometry.warp import Warp
 from latent_augment.model.base import Model
@@ -44,7 +44,7 @@ class WarpModel(Model):
         logits, heading = self.outliner.look(to_colour_views(samples))
         rotations = self.outliner.rotations(heading)
         upright = self._predict(turned(views, rotations), moves)
-        forward = (rotations @ turned(upright, rotations.transpose(1, 2)).flatten(2)).view(-1, 2, cells, cells)
+        forward = times(rotations, turned(upright, rotations.transpose(1, 2)))
         forward = forward * fade(cells, views.device).sign()
         return finished(forward, given.where(given >= 0, self.outliner.moving_part(logits)))
 
