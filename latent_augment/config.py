@@ -32,7 +32,7 @@ class ModelConfig:
     threshold: float = 0.7  # the locator's score from which a picture's best candidate is an object
     smallest: float = 0.0  # the least share of a picture's longer side that an object is taken to span
     outline_bias: float = 0.6  # added to the outline's logits when scenery is replaced, to keep more
-    outline_channels: tuple[int, ...] = (16, 24, 32)  # at 1/2, 1/4 and 1/8 of the view
+    outline_channels: tuple[int, ...] = (16, 24, 32, 64)  # at 1/2, 1/4, 1/8 and, if given, 1/16 of the view
 
     @property
     def has_locator(self) -> bool:

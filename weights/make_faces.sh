@@ -21,7 +21,7 @@ set -- "$data" --stills "$data/stills" --boxes "$work/labels.json" --backgrounds
 step locator latent-augment train-locator "$@" --iterations 75000 --out "$work/locator"
 step outline latent-augment train-outline "$@" --iterations 50000 --init "$work/locator" --out "$work/outline"
 step motions latent-augment train "$data" "$work/turns" --stills "$data/stills" --boxes "$work/all.json" \
-    --iterations 30000 --motions 12 --rigid --depths "$work/depths" \
+    --iterations 20000 --motions 12 --rigid --depths "$work/depths" \
     --init "$work/outline" --keep locator,outline --out "$work/motions"
 
 step named latent-augment motions "$work/motions" --out "$work/named" \

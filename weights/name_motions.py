@@ -21,9 +21,9 @@ STILLS, STEPS = 100, 2
 INNER = slice(17, 68)  # of the landmarks: those that are not on the jaw's line
 
 
-def patterns(head_model: Path) -> dict[tuple[str, str], np.ndarray]:
-    """For each pair of names, how the first moves the 68 landmarks."""
-    (x, y, z), offsets = load_head(head_model)[:68].T, load_expressions(head_model)
+def patterns(head_model: Path, landmarks: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
+    """For each pair of names, how the first moves the (68, 3) landmarks."""
+    (x, y, z), offsets = landmarks.T, load_expressions(head_model)
     return {
         ("turn-right", "turn-left"): np.c_[z, 0 * z],
         ("nod-down", "nod-up"): np.c_[0 * z, z],
@@ -46,7 +46,8 @@ def main(data: Path, head_model: Path, meshes: Path, weights: Path) -> None:
     for motion in Augmenter(weights=weights).model().motions:
         warp = Augmenter(1, STEPS, weights, motions=[motion]).warp(images, range(len(images)))
         moves[motion] = (warp_points(points, warp) - points).mean(0).numpy()
-    opposites, wanted = list(zip(list(moves)[::2], list(moves)[1::2], strict=True)), patterns(head_model)
+    opposites = list(zip(list(moves)[::2], list(moves)[1::2], strict=True))
+    wanted = patterns(head_model, np.mean(heads, 0)[:68])
     cosines = np.array([[direction(moves[a] - moves[b]) @ direction(p) for a, b in opposites] for p in wanted.values()])
     names = {}
     for pair, own, best in zip(wanted, cosines, linear_sum_assignment(-abs(cosines))[1], strict=True):

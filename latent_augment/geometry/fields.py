@@ -66,8 +66,8 @@ def turned(values: Tensor, rotations: Tensor) -> Tensor:
 
 def finished(forward: Tensor, outline: Tensor) -> Tensor:
     """A backward field without folds, whose motion dies within a cell of an (N, 1, G, G) outline from 0 to 1."""
-    gate = (3 * outline - 0.75).clamp(0, 1)
-    return without_folds(invert(forward * gate) * F.max_pool2d(gate, 3, 1, 1))
+    gate = (3 * outline - 1).clamp(0, 1)
+    return without_folds(invert(forward * gate) * (2 * F.avg_pool2d(gate, 3, 1, 1)).clamp(max=1))
 
 
 def invert(forward: Tensor) -> Tensor:

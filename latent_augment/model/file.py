@@ -23,7 +23,7 @@ from latent_augment.model.warping import WarpModel
 from latent_augment.stages.layers import frozen
 from latent_augment.stages.operator import OperatorBank
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 HEADER_KEY, CHECKSUM_KEY, GRAPH_PREFIX = "latent_augment", "sha256", "graphs."
 
 

@@ -15,9 +15,10 @@ def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     """In place."""
     if header["format_version"] < 3:
         _to_format_3(header, tensors)
-    header["config"] |= _BEFORE_4
-    if "run" in header:  # Footage was read differently, so its fingerprint says nothing now.
-        header["run"]["settings"] |= {"footage": None, "keep": [], "rigid": False}
+    if header["format_version"] < 4:
+        header["config"] |= _BEFORE_4
+        if "run" in header:  # Footage was read differently, so its fingerprint says nothing now.
+            header["run"]["settings"] |= {"footage": None, "keep": [], "rigid": False}
 
 
 def _to_format_3(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:

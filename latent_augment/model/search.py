@@ -16,6 +16,7 @@ OBVIOUS_SCORE, OBVIOUS_SHARE = 0.85, 0.36  # an object this sure, and this large
 REACH, ROOM = 0.8, 0.2  # Beyond so many of its sizes, this share of the picture's longer side may hold another.
 FURTHER_SCORE = 0.7  # the least for objects besides the best
 HOPELESS = 1 / 3  # of the threshold. A second look confirms one in a hundred of the candidates below it
+SETTLED = (1.0, 0.95)  # the scores above which a candidate needs no second look, and no third
 
 # (the picture of each window, windows, view size) -> the locator's candidates for each window
 Look = Callable[[Tensor, Tensor, int], Tensor]
@@ -41,7 +42,11 @@ def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: tor
     if len(rows) and max(sides) > 1.5 * views[0] and config.smallest * views[0] < SIZES[0]:
         closer = _best_distinct(xp.concatenate([closer, see(rows, whole[rows], views[1])], 1))
     found = found[:, :slots]
-    closer = _confirmed(see, views[0], rows, closer[:, :slots], HOPELESS * config.threshold)
+    closer = closer[:, :slots]
+    for looks, settled in enumerate(SETTLED, 1):
+        doubted = (closer[..., 0] > HOPELESS * config.threshold) & (closer[..., 0] <= settled)
+        if not on_host(doubted) or doubted.any():
+            closer = _looked_at_again(see, views[0], rows, closer, doubted, looks)
     found[rows] = xp.where(unclear[rows, None, None], closer, found[rows])
     accepted = xp.concatenate([found[:, :1, :1] > config.threshold, found[:, 1:, :1] > further], 1)
     return as_tensor(xp.where(accepted, found, 0)[:, : accepted.sum(1).max() if on_host(found) else slots])
@@ -85,14 +90,22 @@ def _whole_pictures(shape: torch.Size, device: torch.device) -> tuple[Array, Arr
     return as_array(torch.arange(count, device=device)), as_array(send(whole, device))
 
 
-def _confirmed(see: Callable[..., Array], view: int, owners: Array, candidates: Array, least: float) -> Array:
-    """The (B, K, 7) candidates in those pictures, as the locator sees them when each fills half of a view."""
-    xp, flat = library(candidates), candidates.reshape(-1, 7)
-    confirmed = xp.zeros_like(flat)
-    if len(likely := _worth_doing(flat[:, 0] > least)):
-        score, centre, size = (own := flat[likely])[:, :1], own[:, 1:3], own[:, 3:4]
-        seen = see(owners[likely // candidates.shape[1]], xp.concatenate([centre - size, 2 * size], 1), view)
-        same = (abs(seen[..., 1:3] - centre[:, None]) < 0.35 * size[:, None]).all(2)
-        same &= (seen[..., 3] > 0.6 * size) & (score > least)
-        confirmed[likely] = _ranked(xp.where(same[..., None], seen, 0))[:, 0]
-    return _best_distinct(confirmed.reshape(candidates.shape))
+def _looked_at_again(see: Callable, view: int, owners: Array, candidates: Array, doubted: Array, looks: int) -> Array:
+    """(B, K, 7) candidates, of which the (B, K) doubted ones are now as the locator sees them in half of a view.
+
+    A score is the mean logit of all looks, which errs less than the last one alone.
+    """
+    xp, flat, doubted = library(candidates), candidates.reshape(-1, 7), doubted.reshape(-1, 1)
+    own = flat[chosen := _worth_doing(doubted[:, 0])]
+    centre, size = own[:, 1:3], own[:, 3:4]
+    seen = see(owners[chosen // candidates.shape[1]], xp.concatenate([centre - size, 2 * size], 1), view)
+    same = (abs(seen[..., 1:3] - centre[:, None]) < 0.35 * size[:, None]).all(2) & (seen[..., 3] > 0.6 * size)
+    seen = _ranked(xp.where(same[..., None], seen, 0))[:, 0]
+    odds = (_odds(own[:, 0]) ** looks * _odds(seen[:, 0])) ** (1 / (looks + 1))
+    seen[:, 0] = odds / (1 + odds)
+    flat[chosen] = xp.where(doubted[chosen], seen, own)
+    return _best_distinct(flat.reshape(candidates.shape))
+
+
+def _odds(scores: Array) -> Array:
+    return scores / (1 - scores).clip(1e-3)

@@ -13,15 +13,22 @@ CORE = 0.18  # object sizes from the middle
 UPRIGHT = 0.15  # the sine of a roll that the encoder takes as it is
 
 
+def _overview(channels: int, width: int) -> nn.Module:
+    """A detour at half the size, where many channels cost little time."""
+    blocks = ConvBlock(channels, width, stride=2), ConvBlock(width, width), ConvBlock(width, width)
+    return nn.Sequential(*blocks, nn.Conv2d(width, channels, 1), nn.Upsample(scale_factor=2.0, mode="bilinear"))
+
+
 class Outliner(nn.Module):
     """A small U-net. It takes views of any width, as long as the object has the size that it has for the encoder."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        (stem, fine, coarse), self.config = config.outline_channels, config
+        (stem, fine, coarse, *deeper), self.config = config.outline_channels, config
         self.fine = nn.Sequential(ConvBlock(3, stem, stride=2), ConvBlock(stem, fine, stride=2))
         self.shrink, self.place = ConvBlock(fine, coarse, stride=2), nn.Conv2d(4, coarse, 1)
-        self.seeing = nn.ModuleList(ConvBlock(coarse, coarse, dilation=dilation) for dilation in (1, 2, 3))
+        first, *later = (ConvBlock(coarse, coarse, dilation=dilation) for dilation in (1, 2, 3))
+        self.seeing = nn.ModuleList([first, *(_overview(coarse, width) for width in deeper), *later])
         self.widen, self.heading = nn.Conv2d(coarse, fine, 1), nn.Linear(coarse, 2)
         self.edge = nn.Sequential(ConvBlock(fine, fine), nn.Conv2d(fine, 4, 1), nn.PixelShuffle(2))
 

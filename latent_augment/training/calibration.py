@@ -16,14 +16,14 @@ from latent_augment.data.outline_views import outlined_frames
 from latent_augment.data.records import Records
 from latent_augment.footage.track import Footage, Track, evenly
 from latent_augment.model.base import Model
-from latent_augment.model.search import FURTHER_SCORE
+from latent_augment.model.search import FURTHER_SCORE, OBVIOUS_SCORE
 from latent_augment.stages.layers import frozen
 
-LOWEST, HIGHEST = 0.3, 0.9
+LOWEST, HIGHEST = 0.3, OBVIOUS_SCORE  # A good locator's quantile is noisy, so it needs a limit.
 GIVEN_UP = 0.125  # of the objects, which are turned, cut and pasted; about half of these are too large to be found
 VIEWS_PER_SCENE, VIEW_LIMITS = 4, (100, 1500)
 FRAMES, SMALLER = 96, 0.7  # the latter is how much smaller than in the footage an object may be
-KEPT, BIASES = 0.95, (0.8, 1.0, 1.3, 1.6, 2.0)  # The least allows for pictures that are harder than the footage.
+KEPT, BIASES = 0.95, (1.3, 1.6, 2.0)  # The least allows for pictures that are harder than the footage.
 
 
 def calibrate(stage: str, model: Model, examples: Examples, footage: Footage) -> None:

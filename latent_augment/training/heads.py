@@ -47,6 +47,8 @@ def new_model(plan: Plan, initial: Model | None, footage: Footage) -> Model:
             raise TrainingError(f"This footage cannot teach the {head}: {NOT_TAUGHT[head if locates else 'locator']}.")
         if locates and config.recipe == "warp":
             logger.warning("The model gets no %s: %s.", head, NOT_TAUGHT[head])
+    if "outline" not in config.heads:
+        config = dataclasses.replace(config, outline_channels=RECIPES["warp"].outline_channels)
     config = config.with_heads(kept | {head for head in wanted if taught[head]})
     if "motion" not in config.heads and "encoder" in plan.stages:
         config = dataclasses.replace(config, default_steps=(0.0, 0.0))

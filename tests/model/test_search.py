@@ -4,8 +4,10 @@ import torch
 from PIL import Image
 
 from latent_augment import functional
+from latent_augment.config import ModelConfig
 from latent_augment.evaluation.preview import PORTRAIT
 from latent_augment.model.loading import load_model, read_model
+from latent_augment.model.search import find_objects
 from latent_augment.stages.layers import frozen
 
 MODEL = load_model("faces", torch.device("cpu"))
@@ -57,7 +59,7 @@ def test_a_rolled_face_is_found_and_turns_about_its_own_axis(degrees):
     for picture in (head(200), head(200).rotate(degrees)):
         warp = functional.Augmenter(1, 4, motions=["turn-right"]).warp(as_batch(picture), [1])
         shifts.append(torch.view_as_complex(functional.warp_points(nose, warp) - nose).item())
-    assert np.angle(shifts[0] / shifts[1], deg=True) == pytest.approx(degrees, abs=18)
+    assert np.angle(shifts[0] / shifts[1], deg=True) == pytest.approx(degrees, abs=20)  # 9° count as upright
 
 
 def test_the_windows_are_those_around_the_boxes():
@@ -80,3 +82,19 @@ def test_each_face_in_a_group_gets_its_own_motion():
 def test_torch_finds_what_the_compiled_graphs_find():
     batch = torch.cat([as_batch(Image.open(PORTRAIT)), as_batch(head(512)), torch.zeros(1, 3, 512, 512).byte()] * 6)
     torch.testing.assert_close(frozen(read_model("faces")).locate(batch), MODEL.locate(batch), atol=0.5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("scores", "is_found"),
+    [([0.2], False), ([0.99, 0.99], True), ([0.3, 0.1], False), ([0.9, 0.6, 0.99], True), ([0.5, 0.9, 0.7], False)],
+)
+def test_a_candidate_gets_as_many_looks_as_it_needs_and_all_of_them_count(scores, is_found):
+    left = list(scores)
+
+    def look(_owners, _windows, _size):
+        candidates = torch.zeros(1, 16, 7)
+        candidates[0, 0, :4] = torch.tensor([left.pop(0), 30, 30, 20])
+        return candidates
+
+    found = find_objects(torch.Size([1, 3, 80, 80]), look, ModelConfig(threshold=0.8), torch.device("cpu"))
+    assert (bool(found.numel()), left) == (is_found, [])
