@@ -18,7 +18,7 @@ MOST_RELIEF = 1.0  # the standard deviation of a depth, in sides of the object's
 
 def match_depths(folder: Path, stills: Sequence[Track]) -> dict[str, Path]:
     """Each still's file, by the still's name. The file's path in the folder is the end of that name, as .npy."""
-    names, matched = defaultdict[tuple[str, ...], set[str]](set), {}
+    names, matched = defaultdict[tuple[str, ...], set[str]](set), dict[str, Path]()
     for still in stills:
         parts = PurePosixPath(still.name).with_suffix("").parts
         for start in range(len(parts)):
