@@ -15,7 +15,7 @@ MAX_OBJECTS_ON_GPU = 4  # where every slot costs time, used or not
 OBVIOUS_SCORE, OBVIOUS_SHARE = 0.85, 0.36  # an object this sure, and this large in the picture, ends the search
 REACH, ROOM = 0.8, 0.2  # Beyond so many of its sizes, this share of the picture's longer side may hold another.
 FURTHER_SCORE = 0.7  # the least for objects besides the best
-HOPELESS = 1 / 3  # of the threshold. A second look confirms one in a hundred of the candidates below it
+HOPELESS = 1 / 3  # of the threshold. Further looks confirm about one in a hundred of the candidates below it
 SETTLED = (1.0, 0.95)  # the scores above which a candidate needs no second look, and no third
 
 # (the picture of each window, windows, view size) -> the locator's candidates for each window
