@@ -19,7 +19,7 @@ from scipy.interpolate import LinearNDInterpolator
 
 from latent_augment.files.pictures import read_picture, to_rgb
 
-# The last release that holds the net. Only that file is used, and OpenCV runs it.
+# Only the net is taken from this wheel, and OpenCV runs it.
 WHEEL = "mediapipe==0.10.21 --no-deps --python-version 3.12 --platform manylinux_2_28_x86_64"
 NET = "mediapipe/modules/face_landmark/face_landmark.tflite"
 SIDE, FACE = 192, 112  # pixels across the net's input, and across the face's box in it
