@@ -64,6 +64,8 @@ def _recoloured(pictures: Tensor, colours: Tensor, kept: Tensor) -> Tensor:
     colours = (colours if pictures.is_floating_point() else colours.round_().long()).to(pictures.dtype)
     # Float32 may not hold the values that are kept.
     colours = copying(lambda old, new: old.where(kept == 255, new), pictures[:, :, :3], colours)
+    if pictures.shape[2] <= 3:
+        return colours
     return copying(lambda colour, alpha: torch.cat([colour, alpha], 2), colours, pictures[:, :, 3:])
 
 

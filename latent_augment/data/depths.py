@@ -32,13 +32,13 @@ def match_depths(folder: Path, stills: Sequence[Track]) -> dict[str, Path]:
     return matched
 
 
-def depth_tile(file: Path, still: Track, place: NDArray, size: int) -> NDArray:
+def depth_tile(file: Path, frame: NDArray, place: NDArray, size: int) -> NDArray:
     """(size, size): how near each place of a tile is, in tile sides and around 0, or NaN where that is unknown."""
     try:
         distances = np.load(file).astype(np.float32)
     except (OSError, EOFError, ValueError) as error:
         raise FootageError(f"The depth map {file} is unreadable: {error}") from None
-    height, width = still.frame(0).shape[:2]
+    height, width = frame.shape[:2]
     if distances.ndim != 2 or abs(len(distances) * width - distances.shape[1] * height) > 2 * max(height, width):
         raise FootageError(f"The depth map {file} has shape {distances.shape}, unlike its still's {(height, width)}.")
     known = np.isfinite(distances)

@@ -79,9 +79,9 @@ def build_stills(
     path: Path, stills: Sequence[Track], depths: dict[str, Path], config: ModelConfig, progress: bool
 ) -> Records:
     def record(still: Track) -> list[tuple[str, tuple]]:
-        place = placement(still.boxes[0], config.context)
-        depth = depth_tile(depths[still.name], still, place, FLOW_SIZE) if still.name in depths else np.nan
-        return [(still.name, (cut(still.grey(0), place, TILE_SIZE), depth))]
+        grey, place = still.grey(0), placement(still.boxes[0], config.context)
+        depth = depth_tile(depths[still.name], grey, place, FLOW_SIZE) if still.name in depths else np.nan
+        return [(still.name, (cut(grey, place, TILE_SIZE), depth))]
 
     return Records.build(path, STILL, stills, record, progress)
 

@@ -31,7 +31,7 @@ def stills(balls, tmp_path):
 @pytest.mark.parametrize("cells", [32, 96, 200])
 def test_a_map_of_any_resolution_gives_nearness_in_tile_sides(stills, tmp_path, cells):
     np.save(file := tmp_path / "depth.npy", ramp(cells))
-    tile = depth_tile(file, stills[0], placement(np.r_[0.0, 0, 96, 96], 2), 48)
+    tile = depth_tile(file, stills[0].grey(0), placement(np.r_[0.0, 0, 96, 96], 2), 48)
     assert np.diff(tile[24, 14:34]) == pytest.approx(-0.4 / 48, rel=0.1)
     assert np.isnan(tile[:17]).all() and np.isnan(tile[:, :11]).all()
 
@@ -53,7 +53,7 @@ def test_a_map_belongs_to_the_still_whose_path_ends_like_its_own(stills, tmp_pat
 def test_an_unusable_map_is_named(stills, tmp_path, content, cause):
     np.save(file := tmp_path / "depth.npy", content)
     with pytest.raises(FootageError, match=f"depth.npy.*{cause}"):
-        depth_tile(file, stills[0], placement(stills[0].boxes[0], 1.25), 48)
+        depth_tile(file, stills[0].grey(0), placement(stills[0].boxes[0], 1.25), 48)
 
 
 def test_depths_need_rigid_turns(quick, tmp_path):
