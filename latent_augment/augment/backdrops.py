@@ -3,6 +3,7 @@
 import functools
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from latent_augment.augment.draw import scenery_numbers
 from latent_augment.errors import FootageError
-from latent_augment.fast.arrays import as_array, as_tensor
+from latent_augment.fast.arrays import Array, as_array, as_tensor
 from latent_augment.fast.opencv import resized
 from latent_augment.files.folders import PICTURE_SUFFIXES, STOCK_SCENERY, find_files
 from latent_augment.files.pictures import read_picture, to_rgb
@@ -19,6 +20,16 @@ from latent_augment.geometry.devices import constant, send
 KEPT_PICTURES, KEPT_SIDES = 32, (128, 768)  # decoded ones in each process, and the range of their shorter sides
 LONGEST = 2  # of a kept picture's sides, in shorter ones: the middle of a panorama will do
 SMALLEST_CROP = 0.45  # of the largest that fits
+
+
+class Backdrop(NamedTuple):
+    pixels: Tensor  # (3, H, W), from 0 to 255
+    bends: list[float]  # of each channel's tone curve
+
+
+def toned(levels: Array, bends: Array) -> Array:
+    """Levels from 0 to 255, as shares. A parabola serves as a gamma curve, in a tenth of the time."""
+    return levels * (levels * (bends / 255**2) + (1 - bends) / 255)
 
 
 class Backdrops:
@@ -33,8 +44,7 @@ class Backdrops:
             return files
         raise FootageError(f"backgrounds={self.given!r} holds no pictures. Give a folder of JPEG or PNG files.")
 
-    def draw(self, seed: int, size: tuple[int, ...], device: torch.device) -> Tensor:
-        """(3, H, W) float32 from 0 to 1."""
+    def draw(self, seed: int, size: tuple[int, ...], device: torch.device) -> Backdrop:
         choice, zoom, down, across, flip, gamma, *tints = scenery_numbers([seed])[0, 1:].tolist()
         side = min(max(2 ** math.ceil(math.log2(1.3 * max(size))), KEPT_SIDES[0]), KEPT_SIDES[1])
         file = self.files[(int(choice * 2**16) + (seed << 16)) % len(self.files)]
@@ -42,12 +52,8 @@ class Backdrops:
         scale = min(picture.shape[1] / size[0], picture.shape[2] / size[1]) * SMALLEST_CROP**zoom
         height, width = (max(1, int(scale * wanted)) for wanted in size)
         top, left = int(down * (picture.shape[1] - height + 1)), int(across * (picture.shape[2] - width + 1))
-        crop = resized(as_array(picture)[None, :, top : top + height, left : left + width], size)
-        crop = as_tensor(crop)[0].flip(2) if flip < 0.5 else as_tensor(crop)[0]
-        for plane, tint in zip(crop, tints, strict=True):
-            bend = 1.4 * gamma - 0.7 + 0.4 * tint - 0.2  # A parabola serves as a gamma curve, in a tenth of the time.
-            plane.mul_(plane.mul(bend / 255**2).add_((1 - bend) / 255))
-        return crop
+        crop = as_tensor(resized(as_array(picture)[None, :, top : top + height, left : left + width], size))[0]
+        return Backdrop(crop.flip(2) if flip < 0.5 else crop, [1.4 * gamma + 0.4 * tint - 0.9 for tint in tints])
 
 
 @functools.partial(constant, most=KEPT_PICTURES)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from latent_augment.augment.backdrops import Backdrops
+from latent_augment.augment.backdrops import Backdrop, Backdrops, toned
 from latent_augment.augment.labels import Labels
-from latent_augment.fast.arrays import as_array, as_tensor, on_host
+from latent_augment.fast import opencv
+from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, library, on_host
 from latent_augment.geometry import mattes
-from latent_augment.geometry.devices import copying, full_precision, put_rows, take_rows
+from latent_augment.geometry.devices import CPU, copying, full_precision, put_rows, send, take_rows
 from latent_augment.geometry.pixels import check_size
 from latent_augment.model.base import Model
 
@@ -41,26 +43,45 @@ class Scenery:
         if (images.shape[-3] if images.ndim > 3 else 1) != self.channels:
             raise ValueError(FURTHER_IMAGE)
         batch = images.reshape(-1, self.mattes.shape[1], self.channels, *images.shape[-2:])
-        chosen, kept = take_rows(batch, self.rows), self.mattes.to(images.device)[:, :, None]
-        colours = _colours(chosen)
-        low, high = (extreme(colours.detach(), (1, 3, 4), keepdim=True) for extreme in (torch.amin, torch.amax))
-        glance = (as_array(colours)[..., ::8, ::8] - as_array(low)) / as_array(high - low).clip(1e-20)
-        is_grey = (abs(glance - glance[:, :, :1]) < _GREY).reshape(len(glance), -1).all(1)
-        drawn = [self.backdrops.draw(seed, images.shape[-2:], images.device)[None, None] for seed in self.seeds]
-        new = torch.cat(drawn) if len(drawn) > 1 else drawn[0]
-        if not on_host(is_grey) or is_grey.any():
-            new = new[:, :, 1:2].where(as_tensor(is_grey).view(-1, 1, 1, 1, 1), new)[:, :, : low.shape[2]]
-        mixed = new.mul_(high - low).add_(low).lerp(colours, kept.float().div_(255))
-        return put_rows(batch, self.rows, _recoloured(chosen, mixed, kept)).reshape(images.shape)
+        chosen, kept = take_rows(batch, self.rows), self.mattes.to(images.device)
+        drawn = [self.backdrops.draw(seed, images.shape[-2:], images.device) for seed in self.seeds]
+        mix = _mix_bytes if opencv.can_blend(images) else _mix
+        return put_rows(batch, self.rows, mix(chosen, drawn, kept)).reshape(images.shape)
+
+
+def _palette(colours: Array) -> tuple[Array, Array, Array]:
+    """Of (N, T, C, H, W) colours: each channel's (N, 1, C, 1, 1) least value and range, and whether each is grey."""
+    xp = library(colours)
+    low, high = (floats(most(most(colours, 3), (1, 3)))[:, None, :, None, None] for most in (xp.amin, xp.amax))
+    glance = (colours[..., ::8, ::8] - low) / (high - low).clip(1e-20)
+    return low, high - low, (abs(glance - glance[:, :, :1]) < _GREY).reshape(len(glance), -1).all(1)
+
+
+def _mix(pictures: Tensor, drawn: list[Backdrop], kept: Tensor) -> Tensor:
+    """(N, T, C, H, W) pictures before their backdrops, by (N, T, H, W) mattes."""
+    colours, kept = _colours(pictures), kept[:, :, None]
+    low, span, is_grey = (as_tensor(part) for part in _palette(as_array(colours)))
+    bends = send(torch.tensor([own.bends for own in drawn], dtype=torch.float32, device=CPU), pictures.device)
+    new = toned(torch.stack([own.pixels for own in drawn]).float(), bends[..., None, None])[:, None]
+    if not is_grey.is_cpu or is_grey.any():
+        new = new[:, :, 1:2].where(is_grey.view(-1, 1, 1, 1, 1), new)[:, :, : low.shape[2]]
+    return _recoloured(pictures, new.mul_(span).add_(low).lerp(colours, kept.float().div_(255)), kept)
+
+
+def _mix_bytes(pictures: Tensor, drawn: list[Backdrop], kept: Tensor) -> Tensor:
+    """The same through a table of each channel's 256 levels."""
+    result, levels = as_array(pictures.clone()), np.arange(256)
+    for clip, (pixels, bends), share, low, span, is_grey in zip(
+        result, drawn, as_array(kept), *_palette(result[:, :, :3]), strict=True
+    ):
+        channels = [1] * low.size if is_grey else [0, 1, 2]
+        tones = low[0, :, 0] + span[0, :, 0] * toned(levels, np.array(bends)[channels, None])
+        opencv.blend(clip, as_array(pixels)[channels], (tones + 0.5).astype(np.uint8), share)
+    return as_tensor(result)
 
 
 def _recoloured(pictures: Tensor, colours: Tensor, kept: Tensor) -> Tensor:
     """(N, T, C, H, W) pictures with other float32 colours, which are used up."""
-    if pictures.dtype == torch.uint8:  # Plane by plane is quickest, and keeps their layout in memory.
-        result, rounded = as_array(pictures.clone()), as_array(colours.add_(0.5))
-        for channel in range(colours.shape[2]):
-            result[:, :, channel] = rounded[:, :, channel]
-        return as_tensor(result)
     colours = (colours if pictures.is_floating_point() else colours.round_().long()).to(pictures.dtype)
     # Float32 may not hold the values that are kept.
     colours = copying(lambda old, new: old.where(kept == 255, new), pictures[:, :, :3], colours)

@@ -43,13 +43,28 @@ def load_opencv() -> ModuleType | None:
 
 
 def resized(planes: Array, size: Sequence[int]) -> Array:
-    """(N, C, h, w) uint8 or float32 planes, bilinearly at another height and width, as float32."""
+    """(N, C, h, w) uint8 or float32 planes, bilinearly at another height and width. Without OpenCV they are float32."""
     if not on_host(planes) or (cv2 := load_opencv()) is None:
         return as_array(torch.nn.functional.interpolate(as_tensor(planes).float(), tuple(size), mode="bilinear"))
     result = np.empty((*planes.shape[:2], *size), planes.dtype)
-    for place in np.ndindex(planes.shape[:2]):
-        cv2.resize(planes[place], tuple(size[::-1]), result[place])
-    return result.astype(np.float32, copy=False)
+    for sources, targets in zip(planes, result, strict=True):
+        for source, target in zip(sources, targets, strict=True):
+            cv2.resize(source, target.shape[::-1], target)
+    return result
+
+
+def can_blend(pictures: Tensor) -> bool:
+    return pictures.is_cpu and pictures.dtype == torch.uint8 and load_opencv() is not None
+
+
+def blend(clip: np.ndarray, other: np.ndarray, tones: np.ndarray, kept: np.ndarray) -> None:
+    """Mix (C, H, W) planes, in their (C, 256) tones, into a (T, C, H, W) clip, but for (T, H, W) 255ths. All uint8."""
+    cv2: Any = load_opencv()
+    planes = [cv2.LUT(plane, table) for plane, table in zip(other, tones, strict=True)]
+    for frame, share in zip(clip, kept, strict=True):
+        weights = share.astype(np.float32), (~share).astype(np.float32)
+        for old, new in zip(frame, planes, strict=False):  # An alpha channel stays.
+            old[...] = cv2.blendLinear(old.copy(), new, *weights)
 
 
 def can_resample(dtype: torch.dtype, height: int, width: int, side: int, *, nearest: bool) -> bool:

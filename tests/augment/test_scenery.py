@@ -78,6 +78,15 @@ def test_it_takes_the_pictures_dtype_and_range(dtype):
     assert ((result.double() - shift) / gain - swapped()).abs().mean() < 0.5
 
 
+@pytest.mark.parametrize("channels", [[1], [1, 1, 1], [0, 1, 2], [0, 1, 2, 0]])
+def test_opencv_mixes_as_torch_does(channels, monkeypatch):
+    clips = torch.stack([IMAGE[channels] // 2 + shift for shift in (0, 9, 50, 59)]).unflatten(0, (2, 2))
+    scenery = Augmenter(steps=0, scenery=1).warp(clips, [1, 2]).scenery
+    quick = scenery(clips)
+    monkeypatch.setattr("latent_augment.fast.opencv.can_blend", lambda _: False)
+    assert (quick.int() - scenery(clips)).abs().max() <= 1 and changed(quick, clips).any()
+
+
 def test_grey_stays_grey_and_alpha_stays():
     grey = IMAGE[None, 1:2]
     assert changed(swapped(grey), grey).any() and not swapped(grey.expand(-1, 3, -1, -1)).diff(dim=1).any()
