@@ -52,9 +52,12 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
             total = torch.stack([stage.weights[key] * loss for key, loss in losses.items()]).sum()
             recent.append(torch.stack(list(losses.values())).detach())
             looks = total.is_cpu or (run.iteration + 1) % UNWATCHED_ON_GPU == 0 or run.iteration + 1 == iterations
-            # Before the backward pass, which NaN can crash on a CPU.
-            if looks and _greatest(fabric, not torch.stack(recent).isfinite().all())[0]:
-                _give_up(name, run, fabric.is_global_zero)
+            if looks:  # before the backward pass, which NaN can crash on a CPU
+                by_clock = first + (1 - first) * (time.monotonic() - start) / max(seconds, 1e-3)
+                own = (run.iteration + 1) / iterations if iterations else by_clock, interrupted.is_set()
+                fraction, stop, diverged = _greatest(fabric, *own, not torch.stack(recent).isfinite().all())
+                if diverged:
+                    _give_up(name, run, fabric.is_global_zero)
             fabric.backward(total)
             share = min(0.1 + run.fraction / WARM_UP, 1.0, (1 - run.fraction) / COOL_DOWN)
             optimizer.param_groups[0]["lr"] = stage.learning_rate * share
@@ -64,9 +67,6 @@ def train_stage(fabric: Fabric, name: str, stage: Stage, length: tuple, run: Run
             now, run.iteration = time.monotonic(), run.iteration + 1
             if not looks:
                 continue
-            by_clock = first + (1 - first) * (now - start) / max(seconds, 1e-3)
-            fraction = run.iteration / iterations if iterations else by_clock
-            fraction, stop = _greatest(fabric, fraction, interrupted.is_set())
             before, run.fraction = run.fraction, min(fraction, 1.0)
             rate = (run.iteration - first_iteration) * fabric.world_size * stage.batch_size / (now - start)
             if int(CURVE_POINTS * run.fraction) > int(CURVE_POINTS * before):
@@ -112,7 +112,9 @@ def _greatest(fabric: Fabric, *values: float) -> list[float]:
     """Each value's maximum over the ranks, so that they all take the same turn."""
     if fabric.world_size == 1:
         return list(values)
-    return fabric.all_reduce(torch.tensor(values, dtype=torch.float64), reduce_op="max").tolist()  # type: ignore[union-attr]
+    shared = torch.tensor(values, dtype=torch.float64, device=fabric.device)
+    torch.distributed.all_reduce(shared, torch.distributed.ReduceOp.MAX)  # Fabric's own would add a barrier.
+    return shared.tolist()
 
 
 def _snapshot(stage: Stage, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
