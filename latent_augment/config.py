@@ -32,6 +32,7 @@ class ModelConfig:
     threshold: float = 0.7  # the locator's score from which a picture's best candidate is an object
     smallest: float = 0.0  # the least share of a picture's longer side that an object is taken to span
     outline_bias: float = 0.6  # added to the outline's logits when scenery is replaced, to keep more
+    outline_reach: float = 1.5  # windows across the wide view: 1 for an object that its box holds whole
     outline_channels: tuple[int, ...] = (16, 24, 32, 64)  # at 1/2, 1/4, 1/8 and, if given, 1/16 of the view
 
     @property
@@ -39,9 +40,18 @@ class ModelConfig:
         return "locator" in self.heads
 
     @property
+    def search_views(self) -> tuple[int, int]:
+        """Pixels across the closer search of a small picture, and of any other."""
+        return self.locator_views[1] // 24 * 16, self.locator_views[1]
+
+    @property
     def wide_view_size(self) -> int:
-        """Pixels across the view in which an individual is outlined, at the scale of the other. A body may be large."""
+        """Pixels across the view in which an individual is outlined for new scenery."""
         return 3 * self.view_size // 2
+
+    def windows_across(self, pixels: int) -> float:
+        """How much the outliner's view of that size shows."""
+        return 1.0 if pixels == self.view_size else self.outline_reach
 
     def with_heads(self, heads: Collection[str]) -> Self:
         context = 2.0 if "locator" in heads and self.recipe == "warp" else 1.25

@@ -21,7 +21,7 @@ from latent_augment.footage.track import Footage, Track
 MIN_PAIRS = 16  # for each rank
 HELD_OUT_SHARE, FEWEST_GROUPS = 0.1, 5
 MANY_INDIVIDUALS = 500
-RECORDS_VERSION = 7  # raise it when the records' content changes, so that cached ones are made again
+RECORDS_VERSION = 8  # raise it when the records' content changes, so that cached ones are made again
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Examples:
     without_object: Any = None
     cutouts: Any = None  # these teach the outline
     held_out: Any = None  # with the object, to choose the locator's threshold on
-    # Whether the locator also sees light for dark. A few individuals cannot show all the coats of their class.
-    negatives: bool = False
+    few_individuals: bool = False  # in varied scenery: too few to show all the coats of their class
     has_depths: bool = False  # whether some stills have a depth map
 
 
@@ -104,7 +103,8 @@ def prepare_examples(
     if "outline" in stages:
         made["cutouts"] = build_cutouts(folder / "cutouts.bin", outlined, config, show)
     individuals = len({track.group for track in tracks}) + len(stills)
-    return Examples(**made, has_depths=bool(depths), negatives=footage.is_varied and individuals < MANY_INDIVIDUALS)
+    few = footage.is_varied and individuals < MANY_INDIVIDUALS
+    return Examples(**made, has_depths=bool(depths), few_individuals=few)
 
 
 def _squared(boxes: np.ndarray) -> np.ndarray:

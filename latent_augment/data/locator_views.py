@@ -51,11 +51,12 @@ def compose_views(
     rng: np.random.Generator,
     negatives: bool = False,
 ) -> tuple:
-    """(count, size, size) views, and their (count, OBJECTS, 3) objects in view pixels. See `Examples.negatives`."""
+    """(count, size, size) views, and their (count, OBJECTS, 3) objects. `negatives` swap light and dark."""
     views, objects = np.empty((count, size, size), np.uint8), np.zeros((count, OBJECTS, 3), np.float32)
-    pieces = zip(scenes(count, rng), scenery(2 * count, rng).reshape(-1, 2), rng.random((count, 5)), strict=True)
+    pieces = zip(scenes(count, rng), scenery(2 * count, rng).reshape(-1, 2), rng.random((count, 7)), strict=True)
     fine = 2 * size  # two samples a pixel, as in use
-    for number, (scene, (backdrop, filling), (kind, pasted, decoyed, cropped, coarse)) in enumerate(pieces):
+    for number, (scene, (backdrop, filling), chances) in enumerate(pieces):
+        kind, pasted, decoyed, cropped, coarse, shaded, covered = chances
         # Some objects are too large to be found here: the locator must not take their parts for small ones.
         extent = 2 * math.exp(rng.uniform(*LOG_SIZES) if kind < 0.95 else LOG_SIZES[1] + rng.uniform(0.25, 1.1))
         centre = size + rng.uniform(-1, 1, 2) * max(size - 0.4 * extent, 0.1 * extent)
@@ -66,6 +67,10 @@ def compose_views(
             matrix = _similarity(zoom, random_angle(any_heading, rng), known[0, :2], centre, rng)
             view, reach = _draw(scene["grey"], matrix, fine, cv2.BORDER_REPLICATE), extent * rng.uniform(0.45, 1.1, 4)
             objects[number] = np.column_stack([known[:, :2] @ matrix[:, :2].T + matrix[:, 2], zoom * known[:, 2]]) / 2
+            if shaded < 0.3:
+                view = _darkened(view, centre, extent, rng)
+            if covered < 0.25:
+                _cover(view, _backdrop(filling, fine, rng), centre, extent, rng)
             if pasted < 0.5:
                 own = cv2.convertScaleAbs(view, alpha=rng.uniform(0.3, 1.1), beta=rng.uniform(0, 30))
                 own = 255 - own if negatives and rng.random() < 0.5 else own
@@ -103,6 +108,22 @@ def _add_decoy(view: NDArray, filling: NDArray, centre: NDArray, extent: float, 
     contrast = rng.random()
     cv2.convertScaleAbs(view, view, rng.uniform(0.1, 1))
     cv2.copyTo(cv2.convertScaleAbs(filling, alpha=contrast, beta=200 * (1 - contrast)), mask, view)
+
+
+def _darkened(view: NDArray, centre: NDArray, extent: float, rng: np.random.Generator) -> NDArray:
+    """The object with a darker coat or skin, whose highlights stay, in scenery that is as light as it was."""
+    curve = np.linspace(0, 1, 256) ** rng.uniform(1.3, 3.5) * rng.uniform(130, 255) + rng.uniform(0, 25)
+    x, y = (np.arange(len(view)) - centre[:, None]) / (extent * rng.uniform(0.6, 1.1, (2, 1)))
+    share = np.outer(np.exp(-(y**8)), np.exp(-(x**8))).astype(np.float32)
+    return cv2.blendLinear(cv2.LUT(view, curve.clip(max=255).astype(np.uint8)), view, share, 1 - share)
+
+
+def _cover(view: NDArray, filling: NDArray, centre: NDArray, extent: float, rng: np.random.Generator) -> None:
+    """Hide a part of the object, as glasses, a hand or a fence would."""
+    mask, at = np.zeros_like(view), (centre + extent * rng.uniform(-0.35, 0.35, 2)).astype(int).tolist()
+    axes = (extent * rng.uniform([0.15, 0.06], [0.45, 0.17])).astype(int).tolist()
+    cv2.ellipse(mask, at, axes, rng.normal(0, 35), 0, 360, 1, -1)
+    cv2.copyTo(cv2.convertScaleAbs(filling, alpha=rng.random() ** 2), mask, view)
 
 
 def _around(centre: NDArray, reach: NDArray) -> tuple[slice, slice]:

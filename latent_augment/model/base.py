@@ -73,7 +73,8 @@ class Model(nn.Module):
 
     def nets(self) -> dict[str, tuple[nn.Module, int, int]]:
         """What looks at windows, by name: the net, its view's size, and the numbers that it takes beside the view."""
-        nets: dict = {f"locator-{size}": (self.locator, size, 3) for size in self.config.locator_views if self.locator}
+        sizes = self.config.locator_views[0], *self.config.search_views
+        nets: dict = {f"locator-{size}": (self.locator, size, 3) for size in sizes if self.locator}
         return nets | ({"outline": (self.outliner, self.config.wide_view_size, 3)} if self.outliner else {})
 
     def locate(self, images: Tensor) -> Tensor:
@@ -101,7 +102,7 @@ class Model(nn.Module):
     def outlines(self, images: Tensor, windows: Tensor) -> tuple[Tensor, Tensor]:
         """Wider (B, K, 3) windows, and over them the (B, K, M, M) logits that a place is on the window's object."""
         size, (corner, side) = self.config.wide_view_size, windows.split([2, 1], -1)
-        wide = windows_at(corner + side / 2, side * (size / self.config.view_size))
+        wide = windows_at(corner + side / 2, side * self.config.outline_reach)
         return wide, self._run_slots("outline", size, images, wide, wide, (1, size // 2, size // 2))[:, :, 0]
 
     def edit(self, images: Tensor, windows: Tensor, moves: Tensor, outlines: Tensor | None = None) -> Warp:

@@ -15,6 +15,7 @@ MAX_OBJECTS_ON_GPU = 4  # where every slot costs time, used or not
 OBVIOUS_SCORE, OBVIOUS_SHARE = 0.85, 0.36  # an object this sure, and this large in the picture, ends the search
 REACH, ROOM = 0.8, 0.2  # Beyond so many of its sizes, this share of the picture's longer side may hold another.
 FURTHER_SCORE = 0.7  # the least for objects besides the best
+TINY = 23  # pixels. A smaller object would move by about one, so a search need not be close enough to see it
 HOPELESS = 1 / 3  # of the threshold. Further looks confirm about one in a hundred of the candidates below it
 SETTLED = (1.0, 0.95)  # the scores above which a candidate needs no second look, and no third
 
@@ -40,7 +41,8 @@ def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: tor
     rows, found = _worth_doing(unclear), _best_distinct(found)
     closer = found[rows]
     if len(rows) and max(sides) > 1.5 * views[0] and config.smallest * views[0] < SIZES[0]:
-        closer = _best_distinct(xp.concatenate([closer, see(rows, whole[rows], views[1])], 1))
+        view = config.search_views[max(sides) * SIZES[0] > config.search_views[0] * TINY]
+        closer = _best_distinct(xp.concatenate([closer, see(rows, whole[rows], view)], 1))
     found = found[:, :slots]
     closer = closer[:, :slots]
     for looks, settled in enumerate(SETTLED, 1):

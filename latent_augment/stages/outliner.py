@@ -20,7 +20,7 @@ def _overview(channels: int, width: int) -> nn.Module:
 
 
 class Outliner(nn.Module):
-    """A small U-net. It takes views of any width, as long as the object has the size that it has for the encoder."""
+    """A small U-net, for the view of a window and for the wide one."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -37,8 +37,8 @@ class Outliner(nn.Module):
 
         With `any_heading` they are of twice the angle of its long axis, whose ends are alike.
         """
-        fine = self.fine(views)
-        places = cell_centres(views.shape[-1] // 8, views.device)[None] * (views.shape[-1] / self.config.view_size)
+        fine, size = self.fine(views), int(views.shape[-1])
+        places = cell_centres(size // 8, views.device)[None] * self.config.windows_across(size)
         coarse = self.shrink(fine) + self.place(torch.cat([places, places * places], 1))
         for block in self.seeing:
             coarse = coarse + block(coarse)
@@ -59,8 +59,8 @@ class Outliner(nn.Module):
 
     def _with_core(self, logits: Tensor) -> Tensor:
         """The middle of a window always counts, since the object was said to be there."""
-        cells = logits.shape[-1]
-        places = cell_centres(cells, logits.device) * (cells * self.config.context / self.config.view_size)
+        cells = int(logits.shape[-1])
+        places = cell_centres(cells, logits.device) * (self.config.windows_across(2 * cells) * self.config.context / 2)
         return logits.maximum(torch.where((places * places).sum(0) < CORE**2, 5.0, -1e4))
 
     def rotations(self, heading: Tensor) -> Tensor:

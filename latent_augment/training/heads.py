@@ -4,7 +4,7 @@ import dataclasses
 import logging
 
 from latent_augment.config import RECIPES
-from latent_augment.data.outline_views import outlined_frames
+from latent_augment.data.outline_views import outline_reach, outlined_frames
 from latent_augment.errors import TrainingError
 from latent_augment.footage.load import FEWEST_OUTLINES
 from latent_augment.footage.track import Footage
@@ -40,7 +40,8 @@ def new_model(plan: Plan, initial: Model | None, footage: Footage) -> Model:
     elif plan.rigid and not config.rigid:
         raise TrainingError(f"The motions of {plan.init} are not rigid. Leave out --rigid or --init.")
     locates = not footage.fills_frame if anew else config.has_locator
-    outlined = config.recipe == "warp" and len(outlined_frames(footage.tracks + footage.stills)) >= FEWEST_OUTLINES
+    frames = outlined_frames(footage.tracks + footage.stills)
+    outlined = config.recipe == "warp" and len(frames) >= FEWEST_OUTLINES
     taught = {"locator": locates, "outline": locates and outlined, "motion": bool(footage.tracks)}
     for head in sorted(wanted & {head for head in taught if not taught[head]}):
         if "encoder" not in plan.stages or not (locates or footage.tracks):
@@ -54,6 +55,8 @@ def new_model(plan: Plan, initial: Model | None, footage: Footage) -> Model:
         config = dataclasses.replace(config, default_steps=(0.0, 0.0))
     if anew and "outline" not in kept:
         config = dataclasses.replace(config, any_heading=footage.any_heading and config.has_locator)
+    if "outline" in wanted and taught["outline"]:
+        config = dataclasses.replace(config, outline_reach=outline_reach(frames, config))
     model = build_model(config)
     if initial:
         model.load_state_dict(initial.state_dict(), strict=False)  # their heads may differ

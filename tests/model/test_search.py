@@ -32,6 +32,18 @@ def test_a_face_is_found_at_any_size(side):
     assert np.abs(found - side / 2).max() < 0.08 * side
 
 
+@pytest.mark.parametrize(("side", "view"), [(120, 128), (224, 128), (240, 192)])
+def test_a_small_picture_gets_a_small_search(side, view):
+    sizes = []
+
+    def look(owners, windows, size):
+        sizes.append(size)
+        return torch.zeros(len(owners), 16, 7)
+
+    find_objects(torch.Size([1, 3, side, side]), look, ModelConfig(), torch.device("cpu"))
+    assert sizes == [64, view]
+
+
 def test_a_small_face_off_centre_is_found():
     assert np.abs(centres(MODEL.locate(as_batch(Image.open(PORTRAIT))))[0, 0] - FACE).max() < 15
 

@@ -9,7 +9,10 @@ from click.testing import CliRunner
 from PIL import Image
 
 from latent_augment.cli import main
+from latent_augment.config import ModelConfig
+from latent_augment.data.outline_views import build_cutouts, outline_reach
 from latent_augment.errors import TrainingError
+from latent_augment.footage.tracking.outlines import Outline, pack
 from latent_augment.functional import Augmenter, warp_images
 from latent_augment.model.file import build_model, read_file, save_model
 from latent_augment.model.loading import read_model
@@ -87,3 +90,33 @@ def test_kept_heads_stay_as_they_are(tmp_path):
 def test_footage_without_outlines_cannot_teach_one(quick):
     with pytest.raises(TrainingError, match="cannot teach the outline"):
         quick(stages=["outline"], init="faces")
+
+
+class Still:
+    """As much of a track of one frame as outlines need."""
+
+    name, boxes, headings = "still", np.array([[44.0, 38, 108, 82]]), (np.nan,)
+
+    def __init__(self, mask):
+        self.outlines = [Outline(0.0, self.boxes[0], pack(mask > 0))]
+
+    def __len__(self):
+        return 1
+
+    def frame(self, _):
+        return photo(0)[0]
+
+
+def test_the_wide_view_is_wider_for_an_object_that_leaves_its_box():
+    egg, with_body = np.zeros((2, 120, 160), np.uint8)
+    egg[40:80, 46:106] = with_body[40:, 20:130] = 255
+    reaches = [outline_reach([(Still(mask), 0)], ModelConfig()) for mask in (egg, with_body)]
+    assert reaches == [1, 1.5]
+
+
+def test_a_streak_beyond_the_picture_teaches_nothing(tmp_path):
+    mask = np.zeros((120, 160), np.uint8)
+    mask[40:, 60:90] = 255
+    (record,) = build_cutouts(tmp_path / "cut.bin", [(Still(mask), 0)], ModelConfig(), False).read()
+    assert record["colour"][[80, 150], 80, 3].tolist() == [255, 255]
+    assert record["streak"][[80, 150], 80].tolist() == [0, 255] and not record["streak"][:, :60].any()

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.data.examples import Examples
-from latent_augment.data.lighting import relight
+from latent_augment.data.lighting import relight, uniform
 from latent_augment.data.locator_views import compose_views
 from latent_augment.geometry.devices import send
 from latent_augment.geometry.fields import cell_centres
@@ -31,7 +31,7 @@ class LocatorStage(Stage):
         super().__init__(model.config)
         assert model.locator and examples.with_object and examples.without_object
         self.locator, self.samplers = model.locator, (examples.with_object.sampler(), examples.without_object.sampler())
-        self.negatives = examples.negatives
+        self.negatives = examples.few_individuals
 
     def batches(self, first: int, seeded: Callable[..., np.random.Generator]) -> Iterator[tuple[Tensor, Tensor]]:
         """Composing a view costs as much as learning from it, so each round of iterations draws on one stock."""
@@ -58,7 +58,9 @@ class LocatorStage(Stage):
         views, objects = (part.index_select(0, rows) for part in stock[zoom])
         if rng.random() < 0.5:
             views, objects[..., 0] = views.flip(-1), views.shape[-1] - objects[..., 0]
-        return relight(views / 255), objects
+        # A view is standardised as a whole, so far parts of a wide scene shift and flatten an object's tones.
+        views, gain = relight(views / 255), 1 - 0.7 * uniform(views, -0.5, 1).relu().square()
+        return gain * views + uniform(views, -1.4, 1.4) * (1 - gain**2).sqrt(), objects
 
     def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         views, objects = batch
