@@ -43,6 +43,7 @@ SHOWN = 0.86  # of a turn's angle, in an object's landmarks: a field is smoother
 TURN_REACH = (40.0, 90.0)  # degrees from the mean pose, at which it levels off
 LARGEST_REAL = 0.995  # the quantile of the pairs' sizes that the default steps reach
 STEP_LADDER = (0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0)  # beyond it, a warp stretches
+WITHIN_OUTLINE = 4.0  # steps: beyond them, an object is squashed against the scenery, which stands still
 
 
 class LatentPairs(NamedTuple):
@@ -63,9 +64,8 @@ def fit_operators(
 ) -> tuple[OperatorBank, list[int]]:
     """The bank, and each motion's lots in the default draw. The model also gets default steps that suit the pairs."""
     bank = fit_bank(pairs := encode_pairs(model, examples, total), motions, total, model.generator.turns)
-    model.config = dataclasses.replace(
-        model.config, default_steps=calibrate_steps(bank, pairs, total), default_skew=1.0
-    )
+    steps = calibrate_steps(bank, pairs, total, WITHIN_OUTLINE if model.outliner else STEP_LADDER[-1])
+    model.config = dataclasses.replace(model.config, default_steps=steps, default_skew=1.0)
     return bank, share_out_lots(bank, pairs, total)
 
 
@@ -79,7 +79,7 @@ def share_out_lots(bank: OperatorBank, pairs: LatentPairs, total: Total) -> list
     return (MOST_LOTS * sizes / sizes.max()).round().clamp(min=1).long().tolist()
 
 
-def calibrate_steps(bank: OperatorBank, pairs: LatentPairs, total: Total) -> tuple[float, float]:
+def calibrate_steps(bank: OperatorBank, pairs: LatentPairs, total: Total, furthest: float) -> tuple[float, float]:
     """The range that ends where the commonest motions are as large as the largest of the real ones."""
 
     def sizes(steps: Tensor) -> Tensor:
@@ -94,7 +94,7 @@ def calibrate_steps(bank: OperatorBank, pairs: LatentPairs, total: Total) -> tup
         torch.zeros(len(latent), bank.residuals.shape[-1]),
     )
     reached = [mean(sizes(bank(latent, motion, torch.full(motion.shape, k), noise)).median()) for k in STEP_LADDER]
-    high = next((k for k, size in zip(STEP_LADDER, reached, strict=True) if size >= real), STEP_LADDER[-1])
+    high = next(k for k, size in zip(STEP_LADDER, reached, strict=True) if size >= real or k >= furthest)
     return high / 10, high
 
 

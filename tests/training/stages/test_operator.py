@@ -83,10 +83,10 @@ def test_the_default_steps_grow_with_the_real_motions():
         torch.cat([-0.01 * torch.eye(4), torch.eye(4, 1)], 1)[None].double(), torch.zeros(1, 4, 0).double()
     )
     ranges = [
-        calibrate_steps(bank, LatentPairs(latent, size * steps, *[torch.eye(4).double()] * 2), alone)
-        for size in (0.9, 4.5)
+        calibrate_steps(bank, LatentPairs(latent, size * steps, *[torch.eye(4).double()] * 2), alone, furthest)
+        for size, furthest in ((0.9, 8), (4.5, 8), (4.5, 4), (99, 8))
     ]
-    assert ranges == [(0.1, 1.0), (0.5, 5.0)]
+    assert ranges == [(0.1, 1.0), (0.5, 5.0), (0.4, 4.0), (0.8, 8.0)]
 
 
 def test_a_motion_that_is_nearly_a_turn_becomes_one_of_four_degrees_a_step():
