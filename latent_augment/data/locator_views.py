@@ -16,6 +16,7 @@ from latent_augment.stages.locator import SIZES
 SCENE_SIZE, OUTLINE_SIZE = 224, 112
 UPRIGHT_SPREAD, ROLLED_SHARE, FURTHEST_ROLL = 0.17, 0.3, 1.15  # angles in radians
 SCENE_CONTEXT = 4.0  # object sizes across a scene
+OBSCURED = 0.3  # of the objects are darkened, and nearly as many partly covered
 OBJECTS = 4  # known in a scene, at most
 LOG_SIZES = math.log(SIZES[0]), math.log(SIZES[1])
 
@@ -50,6 +51,7 @@ def compose_views(
     any_heading: bool,
     rng: np.random.Generator,
     negatives: bool = False,
+    obscured: float = OBSCURED,
 ) -> tuple:
     """(count, size, size) views, and their (count, OBJECTS, 3) objects. `negatives` swap light and dark."""
     views, objects = np.empty((count, size, size), np.uint8), np.zeros((count, OBJECTS, 3), np.float32)
@@ -67,15 +69,16 @@ def compose_views(
             matrix = _similarity(zoom, random_angle(any_heading, rng), known[0, :2], centre, rng)
             view, reach = _draw(scene["grey"], matrix, fine, cv2.BORDER_REPLICATE), extent * rng.uniform(0.45, 1.1, 4)
             objects[number] = np.column_stack([known[:, :2] @ matrix[:, :2].T + matrix[:, 2], zoom * known[:, 2]]) / 2
-            if shaded < 0.3:
+            if shaded < obscured:
                 view = _darkened(view, centre, extent, rng)
-            if covered < 0.25:
+            if covered < obscured - 0.05:
                 _cover(view, _backdrop(filling, fine, rng), centre, extent, rng)
             if pasted < 0.5:
                 own = cv2.convertScaleAbs(view, alpha=rng.uniform(0.3, 1.1), beta=rng.uniform(0, 30))
                 own = 255 - own if negatives and rng.random() < 0.5 else own
                 kept = _draw(scene["outline"], matrix * [2, 2, 1], fine, cv2.BORDER_REPLICATE) >> 7
-                inner = _around(centre, extent * rng.uniform(0.55, 1.3 if kept.all() else 3, 4))
+                # Cut close, it learns not to need what lies around its box, which a hat or a crowd may hide.
+                inner = _around(centre, extent * rng.uniform(0.45, 0.9 if kept.all() or pasted < 0.3 else 3, 4))
                 view, objects[number, 1:] = _backdrop(backdrop, fine, rng), objects[number, 1:] * kept.all()
                 np.copyto(view[inner], own[inner], where=kept[inner].view(bool))
             if cropped < 0.12:  # through the object itself

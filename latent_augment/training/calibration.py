@@ -69,7 +69,7 @@ def calibrate_threshold(model: Model, scenes: Records, scenery: Records) -> floa
     lenient.config = config = dataclasses.replace(model.config, threshold=LOWEST, smallest=0.0)
     count, size = int(np.clip(VIEWS_PER_SCENE * len(scenes), *VIEW_LIMITS)), 3 * config.locator_views[0] // 2
     samplers, rng = (scenes.sampler(), scenery.sampler()), np.random.default_rng(0)
-    views, objects = compose_views(*samplers, count, size, config.any_heading, rng)
+    views, objects = compose_views(*samplers, count, size, config.any_heading, rng, obscured=0)
     parts = torch.from_numpy(views[objects[:, 0, 2] > 0, None]).split(64)
     best = torch.cat([F.pad(lenient.find(part)[..., 0], (0, 1)).amax(1) for part in parts])
     return round(float(best.quantile(GIVEN_UP).clamp(LOWEST, HIGHEST)), 3)
