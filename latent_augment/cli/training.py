@@ -15,6 +15,7 @@ INTERRUPTED = 130
 
 def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
     def run(out: Path, **settings: Any) -> None:
+        from latent_augment.augment.process import Parent, current_rank
         from latent_augment.training import plan, train
 
         try:
@@ -22,7 +23,8 @@ def _command(name: str, stages: tuple[str, ...], summary: str) -> click.Command:
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Run the same command to resume.", err=True)
             sys.exit(INTERRUPTED)
-        click.echo(f"Wrote {out}" + (f" and {plan.report_path(out)}" if stages != ("encoder",) else ""))
+        if current_rank(Parent()) == 0:
+            click.echo(f"Wrote {out}" + (f" and {plan.report_path(out)}" if stages != ("encoder",) else ""))
 
     first, precisions = "encoder" in stages or "locator" in stages, click.Choice(PRECISIONS)
     recipe = click.option("--recipe", type=click.Choice([*RECIPES]), default="warp", help="Move pixels, or draw them.")

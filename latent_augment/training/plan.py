@@ -14,7 +14,7 @@ from latent_augment.errors import TrainingError
 
 STAGES = ("encoder", "operator", "generator")
 FINDERS = ("locator", "outline")  # They learn with the encoder, unless they are kept or asked for alone.
-SHARES = {"locator": 0.25, "outline": 0.25, "encoder": 0.63, "generator": 0.12}  # of the time, in proportion
+SHARES = {"locator": 0.25, "outline": 0.25, "encoder": 0.63, "generator": 0.06}  # of the time, in proportion
 VARIED = 2.2  # times the time for FINDERS, where the scenery changes from clip to clip
 CLOSING_SECONDS = 25.0  # kept for the operators, the scores and the report
 PAIRS_PER_MINUTE, PAIRS_PER_ITERATION, PAIR_LIMITS = 500, 4, (400, 40_000)
