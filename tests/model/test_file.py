@@ -46,6 +46,7 @@ def test_every_size_and_the_default_steps_come_from_the_file(tmp_path):
     assert augmenter.model().config == config and set(augmenter.model().quicker) == {
         "motion",
         "locator-48",
+        "locator-64",
         "locator-96",
     }
     assert warp.fields.shape[-1] == 72 and warp.fields.any() and warp.windows[0, 0, 2] == 300
