@@ -1,5 +1,5 @@
 #!/bin/sh
-# Make faces.safetensors from the data, in about 150 minutes on one core. Run it again to go on after an interruption.
+# Make faces.safetensors from the data, in about two hours on two cores. Run it again to go on after an interruption.
 # Usage: weights/make_faces.sh DATA HEAD_MODEL WORK
 # It needs the train extra, dlib-bin, pip and Debian's apt-get.
 set -eu
@@ -18,11 +18,12 @@ step turns python "$here/render_turns.py" "$data" "$head" "$work/meshes.npz" "$w
 step backgrounds python "$here/collect_backgrounds.py" "$work/backgrounds"
 
 set -- "$data" --stills "$data/stills" --boxes "$work/labels.json" --backgrounds "$work/backgrounds"
-step locator latent-augment train-locator "$@" --iterations 75000 --out "$work/locator"
-step outline latent-augment train-outline "$@" --iterations 50000 --init "$work/locator" --out "$work/outline"
+step locator latent-augment train-locator "$@" --devices 2 --iterations 38000 --out "$work/locator"
+step outline latent-augment train-outline "$@" --devices 2 --iterations 30000 --init "$work/locator" --out "$work/outline"
+step finders latent-augment train-locator "$@" --iterations 30000 --init "$work/outline" --out "$work/finders"
 step motions latent-augment train "$data" "$work/turns" --stills "$data/stills" --boxes "$work/all.json" \
-    --iterations 20000 --motions 12 --rigid --depths "$work/depths" \
-    --init "$work/outline" --keep locator,outline --out "$work/motions"
+    --iterations 22000 --motions 12 --rigid --depths "$work/depths" \
+    --init "$work/finders" --keep locator,outline --out "$work/motions"
 
 step named latent-augment motions "$work/motions" --out "$work/named" \
     --name "$(python "$here/name_motions.py" "$data" "$head" "$work/meshes.npz" "$work/motions")"

@@ -19,19 +19,19 @@ from scipy.interpolate import LinearNDInterpolator
 
 from latent_augment.files.pictures import read_picture, to_rgb
 
-# Only the net is taken from this wheel, and OpenCV runs it.
+# Only nets are taken from this wheel, and OpenCV runs them.
 WHEEL = "mediapipe==0.10.21 --no-deps --python-version 3.12 --platform manylinux_2_28_x86_64"
-NET = "mediapipe/modules/face_landmark/face_landmark.tflite"
+NET = "face_landmark/face_landmark"
 SIDE, FACE = 192, 112  # pixels across the net's input, and across the face's box in it
 LEAST_LOGIT = 5.0  # of the net's score that it sees a face
 CELLS = 48  # of a depth map, across the face's box
 
 
-def load_net() -> cv2.dnn.Net:
+def load_net(name: str) -> cv2.dnn.Net:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "pip", "download", "-q", "-d", folder, *WHEEL.split()], check=True)
         with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
-            return cv2.dnn.readNetFromTFLite(wheel.extract(NET, folder))
+            return cv2.dnn.readNetFromTFLite(wheel.extract(f"mediapipe/modules/{name}.tflite", folder))
 
 
 def cut_face(picture: np.ndarray, box: np.ndarray, face: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +58,7 @@ def depth_map(mesh: np.ndarray, size: tuple[int, ...], box: np.ndarray) -> np.nd
 
 def main(data: Path, labels: Path, out: Path, folder: Path) -> None:
     cv2.setNumThreads(0)
-    coco, net, found = json.loads(labels.read_text()), load_net(), []
+    coco, net, found = json.loads(labels.read_text()), load_net(NET), []
     faces = Counter(image["file_name"] for image in coco["images"])
     for image, annotation in zip(coco["images"], coco["annotations"], strict=True):
         name, box = image["file_name"], np.array(annotation["bbox"])

@@ -1,4 +1,4 @@
-"""Turn the face boxes into COCO labels, and add the person's outline to some, model-labelled with SAM 2.1.
+"""Turn the face boxes into COCO labels with the person's outline, model-labelled with MediaPipe's Selfie Segmentation.
 
     python weights/outline_people.py DATA boxes.csv labels.json
 
@@ -9,39 +9,53 @@ import csv
 import itertools
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
+from mesh_faces import load_net
 from pycocotools import mask as run_lengths
 
 from latent_augment.files.pictures import read_picture, to_rgb
-from latent_augment.footage.teachers.segmenter import load_segmenter, segment
 
-# The face, hair, neck and chest, in face sizes from the face's centre.
-PROMPT = np.array([[0, 0], [0, -0.68], [-0.3, -0.58], [0.3, -0.58], [0, 0.7], [-0.5, 1.15], [0.5, 1.15]])
-# One in so many boxes is outlined. Studio pictures are much alike, and interviews are not.
-EVERY = {"stills/congress": 3, "stills/london": 7, "clips/pointing": 50, "clips/london": 1000, "clips/grid": 14, "": 11}
+NET, SIDE = "selfie_segmentation/selfie_segmentation", 256
+REACH = 2.2  # face sizes from the face's centre
+MOST_DOUBT = 0.3  # pixels of which the net is unsure, as a share of the person's
+EVERY = 3  # of a clip's boxes
 
 
-def read_frame(path: Path, number: int) -> np.ndarray:
+def frames(path: Path) -> Iterator[np.ndarray]:
     if path.suffix != ".mp4":
-        return to_rgb(read_picture(path))
+        yield to_rgb(read_picture(path))
+        return
     with av.open(path) as container:
-        return next(itertools.islice(container.decode(video=0), number, None)).to_ndarray(format="rgb24")
+        yield from (frame.to_ndarray(format="rgb24") for frame in container.decode(video=0))
+
+
+def outline(net: cv2.dnn.Net, frame: np.ndarray, box: np.ndarray) -> np.ndarray | None:
+    """The mask of the person around an xywh box. None if the net is unsure."""
+    centre = box[:2] + box[2:] / 2
+    low, high = (np.clip(centre + way * REACH * box[2], 0, frame.shape[1::-1]).astype(int) for way in (-1, 1))
+    area, chance = np.s_[low[1] : high[1], low[0] : high[0]], np.zeros(frame.shape[:2], np.float32)
+    net.setInput(cv2.dnn.blobFromImage(frame[area], 1 / 255, (SIDE, SIDE)))
+    chance[area] = cv2.resize(net.forward().squeeze(), (high - low).tolist())
+    regions = cv2.connectedComponents(np.uint8(chance > 0.5))[1]
+    mask = regions == (own := regions[int(centre[1]), int(centre[0])])
+    return mask if own and (abs(chance - 0.5) < 0.4).sum() < MOST_DOUBT * mask.sum() else None
 
 
 def main(data: Path, boxes: Path, out: Path) -> None:
-    teacher, images, annotations = load_segmenter(), [], []
-    for n, row in enumerate(csv.DictReader(boxes.read_text().splitlines())):
-        box = [float(row[name]) for name in ("x", "y", "width", "height")]
-        images.append({"id": n, "file_name": row["file"], "frame_id": int(row["frame"])})
-        annotations.append({"id": n, "image_id": n, "category_id": 1, "bbox": box})
-        if n % next(every for start, every in EVERY.items() if row["file"].startswith(start)) == 0:
-            frame = read_frame(data / row["file"], int(row["frame"]))
-            points = (PROMPT + 0.5) * box[2] + box[:2]
-            points = points[((points > 0) & (points < frame.shape[1::-1])).all(1)]
-            if (mask := segment(teacher, frame, points, 1.8 * box[2])) is not None:
+    cv2.setNumThreads(0)
+    net, images, annotations = load_net(NET), [], []
+    for name, rows in itertools.groupby(csv.DictReader(boxes.read_text().splitlines()), lambda row: row["file"]):
+        pictures = list(frames(data / name))
+        for n, row in enumerate(rows):
+            box, key = [float(row[part]) for part in ("x", "y", "width", "height")], len(images)
+            images.append({"id": key, "file_name": name, "frame_id": int(row["frame"])})
+            annotations.append({"id": key, "image_id": key, "category_id": 1, "bbox": box})
+            if n % EVERY == 0 and (mask := outline(net, pictures[int(row["frame"])], np.array(box))) is not None:
                 packed = run_lengths.encode(np.asfortranarray(mask))
                 annotations[-1]["segmentation"] = packed | {"counts": packed["counts"].decode()}
     out.write_text(

@@ -8,7 +8,7 @@ import torch
 from latent_augment.fast import graphs
 from latent_augment.model.loading import load_model
 
-NETS = ["motion", "locator-64", "locator-192", "outline"]
+NETS = ["motion", "locator-64", "locator-128", "locator-192", "outline"]
 
 
 @pytest.mark.parametrize("name", NETS)
