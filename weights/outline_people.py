@@ -16,9 +16,9 @@ import av
 import cv2
 import numpy as np
 from mesh_faces import load_net
-from pycocotools import mask as run_lengths
 
 from latent_augment.files.pictures import read_picture, to_rgb
+from latent_augment.footage.tracking.outlines import pack
 
 NET, SIDE = "selfie_segmentation/selfie_segmentation", 256
 REACH = 2.2  # face sizes from the face's centre
@@ -56,7 +56,7 @@ def main(data: Path, boxes: Path, out: Path) -> None:
             images.append({"id": key, "file_name": name, "frame_id": int(row["frame"])})
             annotations.append({"id": key, "image_id": key, "category_id": 1, "bbox": box})
             if n % EVERY == 0 and (mask := outline(net, pictures[int(row["frame"])], np.array(box))) is not None:
-                packed = run_lengths.encode(np.asfortranarray(mask))
+                packed = pack(mask)
                 annotations[-1]["segmentation"] = packed | {"counts": packed["counts"].decode()}
     out.write_text(
         json.dumps({"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "face"}]})

@@ -71,7 +71,7 @@ def test_a_rolled_face_is_found_and_turns_about_its_own_axis(degrees):
     for picture in (head(200), head(200).rotate(degrees)):
         warp = functional.Augmenter(1, 4, motions=["turn-right"]).warp(as_batch(picture), [1])
         shifts.append(torch.view_as_complex(functional.warp_points(nose, warp) - nose).item())
-    assert np.angle(shifts[0] / shifts[1], deg=True) == pytest.approx(degrees, abs=20)  # 9° count as upright
+    assert np.angle(shifts[0] / shifts[1], deg=True) == pytest.approx(degrees, abs=18)
 
 
 def test_the_windows_are_those_around_the_boxes():

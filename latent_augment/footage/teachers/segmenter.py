@@ -1,4 +1,4 @@
-"""SAM 2.1, which turns a box or some points into an outline."""
+"""SAM 2.1, which turns a box into an outline."""
 
 from typing import Any
 
@@ -23,23 +23,21 @@ def load_segmenter() -> Any:
 
 
 @inference()
-def segment(teacher: Any, frame: np.ndarray, prompt: np.ndarray, reach: float) -> np.ndarray | None:
-    """The mask of what an xyxy box holds, or of what (n, 2) points lie on. None if the teacher is unsure.
+def segment(teacher: Any, frame: np.ndarray, box: np.ndarray, reach: float) -> np.ndarray | None:
+    """The mask of what an xyxy box holds. None if the teacher is unsure.
 
-    It sees the RGB frame as far as `reach` pixels beyond the prompt.
+    It sees the RGB frame as far as `reach` pixels beyond the box.
     """
-    points = prompt.reshape(-1, 2)
+    points = box.reshape(2, 2)
     low, high = (
         np.clip(end, 0, frame.shape[1::-1]).astype(int) for end in (points.min(0) - reach, points.max(0) + reach)
     )
     if (size := high - low).min() < 2:
         return None
     area, at = np.s_[low[1] : high[1], low[0] : high[0]], torch.tensor((points - low) / size * SIDE).float()
-    if prompt.ndim == 1:
-        given = {"input_boxes": at.view(1, 1, 4)}
-    else:
-        given = {"input_points": at[None, None], "input_labels": torch.ones(1, 1, len(at), dtype=torch.int64)}
-    answer = teacher(pixel_values=as_input(frame[area], SIDE, SIDE), multimask_output=False, **given)
+    answer = teacher(
+        pixel_values=as_input(frame[area], SIDE, SIDE), multimask_output=False, input_boxes=at.view(1, 1, 4)
+    )
     mask = np.zeros(frame.shape[:2], bool)
     mask[area] = cv2.resize(cv2.GaussianBlur(answer.pred_masks[0, 0, 0].float().numpy(), (3, 3), 0), size.tolist()) > 0
     return mask if answer.iou_scores.max() >= LEAST_QUALITY and mask.any() else None
