@@ -104,8 +104,7 @@ class Stills(NamedTuple):
 
     views: Tensor
     framing: Framing
-    depth: Tensor  # (2N, 1, G, G): how near each cell is, in view sides and up to an offset
-    known: Tensor  # (2N, 1, G, G): how far that holds, from 0 to 1
+    depth: Tensor  # (2N, 1, D, D): how near each place of the tile is, in its sides and up to an offset, or NaN
 
 
 def still_views(records: NDArray[np.void], config: ModelConfig, device: torch.device) -> Stills:
@@ -115,10 +114,7 @@ def still_views(records: NDArray[np.void], config: ModelConfig, device: torch.de
         for name in ("tiles", "depth")
     )
     framing = _random_framing(len(records), config, device)
-    maps = torch.cat([depth.nan_to_num(), depth.isfinite().float()], 1)
-    depth, known = sample(maps, framing.grid(config.field_size), "zeros").split(1, 1)
-    depth = depth / (known.clamp(min=1e-3) * framing.linear.det().abs().sqrt()[:, None, None, None])
-    return Stills(_views(tiles / 255, framing, config.view_size, config.has_locator), framing, depth, known)
+    return Stills(_views(tiles / 255, framing, config.view_size, config.has_locator), framing, depth)
 
 
 def _random_framing(pairs: int, config: ModelConfig, device: torch.device) -> Framing:

@@ -21,7 +21,7 @@ from latent_augment.footage.track import Footage, Track
 MIN_PAIRS = 16  # for each rank
 HELD_OUT_SHARE, FEWEST_GROUPS = 0.1, 5
 MANY_INDIVIDUALS = 500
-RECORDS_VERSION = 8  # raise it when the records' content changes, so that cached ones are made again
+RECORDS_VERSION = 9  # raise it when the records' content changes, so that cached ones are made again
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,14 @@ def pixel_error(error: Tensor, batch: Batch) -> Tensor:
 
 
 def depth_error(depth: Tensor, stills: Stills) -> Tensor:
-    """The mean distance of (N, 1, G, G) depths from the known ones, after the best offset of each."""
-    error, known = depth - stills.depth, stills.known
+    """The mean distance of (N, 1, G, G) depths from the known ones, after the best offset of each.
+
+    They are compared between the cells too, as a warp reads them. A peak's cell then overshoots to make up for that.
+    """
+    size, framing = stills.depth.shape[-1], stills.framing
+    maps = torch.cat([stills.depth.nan_to_num(), stills.depth.isfinite().float()], 1)
+    sums, known = sample(maps, framing.grid(size), "zeros").split(1, 1)
+    zoom = framing.linear.det().abs().sqrt()[:, None, None, None]
+    error = F.interpolate(depth, size, mode="bilinear") - sums / (known.clamp(min=1e-3) * zoom)
     error = error - _mean(known * error) / (_mean(known) + 1e-6)
     return UNITS * (known * error.abs()).mean() / (known.mean() + 1e-6)

@@ -15,7 +15,7 @@ from latent_augment.data.records import Records
 from latent_augment.data.tiles import cut, outline_tile, placement, run_placements, shrink
 from latent_augment.footage.track import Track
 
-TILE_SIZE = 96
+TILE_SIZE, DEPTH_SIZE = 96, 64
 LONGEST_CHAIN, PAIRS_PER_FRAME = 20, 2
 STARTS, STARTS_OF_A_SAMPLE = 64, 8  # frames in a row that start pairs: few, if there is more footage than can be used
 LEAST_MOTION, MOST_MOTION = 0.002, 0.12  # RMS, in object sizes
@@ -23,7 +23,7 @@ LEAST_MOTION, MOST_MOTION = 0.002, 0.12  # RMS, in object sizes
 LEAST_HELD, LEAST_HELD_BY_NEIGHBOURS = 0.45, 0.25
 TOO_FAST, TOO_STILL = "too fast for optical flow", "nothing moves"
 
-STILL = np.dtype([("tiles", np.uint8, (TILE_SIZE, TILE_SIZE)), ("depth", np.float16, (FLOW_SIZE, FLOW_SIZE))])
+STILL = np.dtype([("tiles", np.uint8, (TILE_SIZE, TILE_SIZE)), ("depth", np.float16, (DEPTH_SIZE, DEPTH_SIZE))])
 _MAPS = [(name, np.uint8, (2, FLOW_SIZE, FLOW_SIZE)) for name in ("trust", "outline")]
 _FLOWS = ("flows", np.float16, (2, 2, FLOW_SIZE, FLOW_SIZE))  # from each tile to the other, in tile sides
 PAIR = [("tiles", np.uint8, (2, TILE_SIZE, TILE_SIZE)), _FLOWS, *_MAPS]
@@ -80,7 +80,7 @@ def build_stills(
 ) -> Records:
     def record(still: Track) -> list[tuple[str, tuple]]:
         grey, place = still.grey(0), placement(still.boxes[0], config.context)
-        depth = depth_tile(depths[still.name], grey, place, FLOW_SIZE) if still.name in depths else np.nan
+        depth = depth_tile(depths[still.name], grey, place, DEPTH_SIZE) if still.name in depths else np.nan
         return [(still.name, (cut(grey, place, TILE_SIZE), depth))]
 
     return Records.build(path, STILL, stills, record, progress)

@@ -28,7 +28,7 @@ class EncoderStage(Stage):
         "flow from latents": 1.0,
         "stills": 0.3,
         "relief": 1.0,
-        "depth": 1.0,
+        "depth": 2.0,
         "prior": 0.01,
         "discriminator": 1.0,
     }
