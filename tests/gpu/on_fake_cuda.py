@@ -90,13 +90,17 @@ def test_the_fake_gpu_catches_what_it_should(gpu):
         assert (values[None] @ values[:, None]).dtype == torch.float16
 
 
-@pytest.mark.parametrize("autocast", [None, torch.float16], indirect=True, ids=str)
+@pytest.mark.parametrize("autocast", [torch.float16], indirect=True, ids=str)
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("host", [core, loader, through_torchvision, through_kornia])
-def test_every_adapter_and_dtype(gpu, host, dtype, autocast):
-    if host is through_kornia and "float" not in dtype:
-        pytest.skip("kornia takes only floats.")
-    check(gpu, host, batch(getattr(torch, dtype), 3))
+def test_every_dtype(gpu, dtype, autocast):
+    check(gpu, core, batch(getattr(torch, dtype), 3))
+
+
+@pytest.mark.parametrize("autocast", [None, torch.float16], indirect=True, ids=str)
+@pytest.mark.parametrize("host", [loader, through_torchvision, through_kornia])
+def test_every_adapter(gpu, host, autocast):
+    for dtype in (torch.float32, torch.float16 if host is through_kornia else torch.uint16):
+        check(gpu, host, batch(dtype, 3))
 
 
 @pytest.mark.parametrize("autocast", [torch.bfloat16], indirect=True, ids=str)

@@ -19,10 +19,15 @@ from latent_augment.model.loading import find_weights, load_model, read_model
 CPU = torch.device("cpu")
 
 
+@pytest.fixture(scope="module")
+def saved_once(tmp_path_factory):
+    save_model(read_model("faces"), path := tmp_path_factory.mktemp("saved") / "model.safetensors")
+    return path
+
+
 @pytest.fixture
-def saved(tmp_path):
-    save_model(read_model("faces"), tmp_path / "model.safetensors")
-    return tmp_path / "model.safetensors"
+def saved(saved_once, tmp_path):
+    return saved_once.copy_into(tmp_path)
 
 
 def test_a_model_survives_saving_whole(saved):
