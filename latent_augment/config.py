@@ -27,7 +27,7 @@ class ModelConfig:
     rigid: bool = False  # whether the first two latents are the angles of a turn in depth
     mirrored: bool = True  # whether it learns from mirror images too
     any_heading: bool = False  # whether it learns from objects turned any way, whose turning is then no motion
-    locator_channels: tuple[int, ...] = (8, 32, 40)  # at 1/2, 1/4 and 1/8 of its view
+    locator_channels: tuple[int, ...] = (16, 32, 40)  # at 1/2, 1/4 and 1/8 of its view
     locator_views: tuple[int, int] = (64, 192)  # pixels across its glance and its closer search
     threshold: float = 0.7  # the locator's score from which a picture's best candidate is an object
     smallest: float = 0.0  # the least share of a picture's longer side that an object is taken to span

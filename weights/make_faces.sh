@@ -18,12 +18,11 @@ step turns python "$here/render_turns.py" "$data" "$head" "$work/meshes.npz" "$w
 step backgrounds python "$here/collect_backgrounds.py" "$work/backgrounds"
 
 set -- "$data" --stills "$data/stills" --boxes "$work/labels.json" --backgrounds "$work/backgrounds"
-step locator latent-augment train-locator "$@" --devices 2 --iterations 38000 --out "$work/locator"
+step locator latent-augment train-locator "$@" --devices 2 --iterations 54000 --out "$work/locator"
 step outline latent-augment train-outline "$@" --devices 2 --iterations 30000 --init "$work/locator" --out "$work/outline"
-step finders latent-augment train-locator "$@" --iterations 30000 --init "$work/outline" --out "$work/finders"
 step motions latent-augment train "$data" "$work/turns" --stills "$data/stills" --boxes "$work/all.json" \
     --iterations 22000 --motions 12 --rigid --depths "$work/depths" \
-    --init "$work/finders" --keep locator,outline --out "$work/motions"
+    --init "$work/outline" --keep locator,outline --out "$work/motions"
 
 step named latent-augment motions "$work/motions" --out "$work/named" \
     --name "$(python "$here/name_motions.py" "$data" "$head" "$work/meshes.npz" "$work/motions")"

@@ -39,7 +39,8 @@ RESIDUAL_SHARE = 0.8
 LIKE_A_TURN = 0.85  # the cosine between a motion and a turn in depth, from which it is taken for one
 DEGREES, AT_STEPS = 4.0, 5  # a step of such a turn, on average over so many
 SWAY = 1.5  # degrees in a step of any other motion, as a standard deviation
-SHOWN = 0.86  # of a turn's angle, in an object's landmarks: a field is smoother than the depth that it stands for
+BESIDE_TURNS = 0.5  # the power of such a motion's share of the widest range, which is a turn's and would dwarf it
+SHOWN = 0.89  # of a turn's angle, in an object's landmarks: a field is smoother than the depth that it stands for
 TURN_REACH = (40.0, 90.0)  # degrees from the mean pose, at which it levels off
 LARGEST_REAL = 0.995  # the quantile of the pairs' sizes that the default steps reach
 STEP_LADDER = (0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0)  # beyond it, a warp stretches
@@ -155,7 +156,8 @@ def fit_bank(pairs: LatentPairs, motions: int | None, total: Total, turns: int =
     unit = pairs._replace(step=pairs.step / size[:, None])
     fits, as_turns = [], [_as_turn(unit, kind, middle, total) if turns else None for kind in kinds]
     for kind, turn in zip(kinds, as_turns, strict=True):
-        rates, residual = turn or _fit_motion(unit, kind, kind.reach / widest, middle, total)
+        speed = (kind.reach / widest) ** (BESIDE_TURNS if any(as_turns) else 1)
+        rates, residual = turn or _fit_motion(unit, kind, speed, middle, total)
         fits.append((rates, _with_sway(residual) if any(as_turns) and not turn else residual))
     return OperatorBank(*(torch.stack(part) for part in zip(*fits, strict=True)))
 
