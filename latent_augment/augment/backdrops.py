@@ -68,4 +68,4 @@ def _read(file: Path, _changed: int, side: int, device: torch.device) -> Tensor:
     pixels = pixels[:, top : top + LONGEST * shorter, left : left + LONGEST * shorter]
     if shorter > side:
         pixels = F.interpolate(pixels[None], scale_factor=side / shorter, mode="bilinear", antialias=True)[0]
-    return send(pixels.contiguous(), device)
+    return send(pixels.permute(1, 2, 0).contiguous(), device).permute(2, 0, 1)  # as OpenCV resizes quickest

@@ -70,13 +70,13 @@ def _mix(pictures: Tensor, drawn: list[Backdrop], kept: Tensor) -> Tensor:
 
 def _mix_bytes(pictures: Tensor, drawn: list[Backdrop], kept: Tensor) -> Tensor:
     """The same through a table of each channel's 256 levels."""
-    result, levels = as_array(pictures.clone()), np.arange(256)
+    result = as_array(pictures.clone())
     for clip, (pixels, bends), share, low, span, is_grey in zip(
         result, drawn, as_array(kept), *_palette(result[:, :, :3]), strict=True
     ):
-        channels = [1] * low.size if is_grey else [0, 1, 2]
-        tones = low[0, :, 0] + span[0, :, 0] * toned(levels, np.array(bends)[channels, None])
-        opencv.blend(clip, as_array(pixels)[channels], (tones + 0.5).astype(np.uint8), share)
+        own = slice(1, 2) if is_grey else slice(3)
+        tones = low[0, :, 0] + span[0, :, 0] * toned(np.arange(256), np.array(bends)[own, None])
+        opencv.blend(clip[:, :3], as_array(pixels)[own], (tones + 0.5).astype(np.uint8), share)
     return as_tensor(result)
 
 
@@ -105,7 +105,8 @@ def make_mattes(model: Model | None, frames: Tensor, windows: Tensor, labels: La
         if model is not None:
             wide, logits = (part.to(frames.device) for part in model.outlines(frames, windows.to(model.device)))
             painted = mattes.paint(wide, logits + model.config.outline_bias, size)
-            kept.append(mattes.snap_to_edges(_colours(frames), painted))
+            colours = frames[:, :3] if frames.dtype == torch.uint8 else _colours(frames)
+            kept.append(mattes.snap_to_edges(colours, painted))
         matte = kept[0] if len(kept) == 1 else torch.maximum(*kept)
         if labels.boxes is not None:
             matte = matte.maximum(mattes.unexplained_boxes(labels.boxes, windows, matte))

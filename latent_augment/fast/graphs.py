@@ -7,6 +7,7 @@ import os
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -36,11 +37,10 @@ class Graph:
     def __init__(self, content: bytes) -> None:
         self.content = content
 
-    def __call__(self, first: Tensor, second: Tensor) -> Tensor:
-        if first.shape[0] > 1:
-            return torch.cat([self(*pair) for pair in zip(first.split(1), second.split(1), strict=True)])
-        inputs = dict(zip(self._inputs, (first.numpy(), second.numpy()), strict=False))
-        return torch.from_numpy(self._session.run(["c"], inputs)[0])
+    def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        if len(first) > 1:
+            return np.concatenate([self(*pair) for pair in zip(first[:, None], second[:, None], strict=True)])
+        return self._session.run(["c"], dict(zip(self._inputs, (first, second), strict=False)))[0]
 
     @functools.cached_property
     def _inputs(self) -> list[str]:

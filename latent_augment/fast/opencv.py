@@ -46,11 +46,25 @@ def resized(planes: Array, size: Sequence[int]) -> Array:
     """(N, C, h, w) uint8 or float32 planes, bilinearly at another height and width. Without OpenCV they are float32."""
     if not on_host(planes) or (cv2 := load_opencv()) is None:
         return as_array(torch.nn.functional.interpolate(as_tensor(planes).float(), tuple(size), mode="bilinear"))
-    result = np.empty((*planes.shape[:2], *size), planes.dtype)
-    for sources, targets in zip(planes, result, strict=True):
-        for source, target in zip(sources, targets, strict=True):
-            cv2.resize(source, target.shape[::-1], target)
+    count, channels = planes.shape[:2]
+    if _is_interleaved(planes):
+        result = np.empty((count, *size, channels), planes.dtype)
+        for source, target in zip(planes.transpose(0, 2, 3, 1), result, strict=True):
+            cv2.resize(source, size[::-1], target)
+        return result.transpose(0, 3, 1, 2)
+    result = np.empty((count, channels, *size), planes.dtype)
+    for plane in np.ndindex(count, channels):
+        cv2.resize(planes[plane], size[::-1], result[plane])
     return result
+
+
+def _is_interleaved(planes: np.ndarray) -> bool:
+    """Whether (..., C, H, W) planes lie in memory as OpenCV's pixels do."""
+    return planes.strides[-3::2] == (planes.itemsize, planes.shape[-3] * planes.itemsize)
+
+
+def _pixels(cv2: ModuleType, planes: np.ndarray) -> np.ndarray:
+    return planes.transpose(1, 2, 0) if _is_interleaved(planes) else cv2.merge(list(planes))
 
 
 def can_blend(pictures: Tensor) -> bool:
@@ -58,13 +72,13 @@ def can_blend(pictures: Tensor) -> bool:
 
 
 def blend(clip: np.ndarray, other: np.ndarray, tones: np.ndarray, kept: np.ndarray) -> None:
-    """Mix (C, H, W) planes, in their (C, 256) tones, into a (T, C, H, W) clip, but for (T, H, W) 255ths. All uint8."""
+    """Mix 1 or C planes, in (C, 256) tones, into a (T, C, H, W) clip, but for (T, H, W) 255ths. All are uint8."""
     cv2: Any = load_opencv()
-    planes = [cv2.LUT(plane, table) for plane, table in zip(other, tones, strict=True)]
+    other = other.repeat(len(tones), 0) if len(other) < len(tones) else other
+    new = cv2.LUT(_pixels(cv2, other), tones.T[None].copy())
     for frame, share in zip(clip, kept, strict=True):
-        weights = share.astype(np.float32), (~share).astype(np.float32)
-        for old, new in zip(frame, planes, strict=False):  # An alpha channel stays.
-            old[...] = cv2.blendLinear(old.copy(), new, *weights)
+        mixed = cv2.blendLinear(_pixels(cv2, frame), new, share.astype(np.float32), (~share).astype(np.float32))
+        frame[...] = np.atleast_3d(mixed).transpose(2, 0, 1)
 
 
 def can_resample(dtype: torch.dtype, height: int, width: int, side: int, *, nearest: bool) -> bool:
@@ -138,8 +152,7 @@ def _remap_plane(cv2: ModuleType, plane: np.ndarray, positions: np.ndarray, near
 
 def _remap_colour(cv2: ModuleType, source: np.ndarray, target: np.ndarray, positions: np.ndarray) -> None:
     """Always as four interleaved channels: OpenCV 5 takes twice as long over three, and longer still over planes."""
-    packed = len(source) == 3 and target.strides[::2] == (target.itemsize, 3 * target.itemsize)
-    packed = packed and source.dtype.char in "BHf"  # What cvtColor takes.
+    packed = len(source) == 3 and _is_interleaved(target) and source.dtype.char in "BHf"  # what cvtColor takes
     padded = _scratch_array("padded", (*source.shape[1:], 4), source.dtype)
     if packed:
         cv2.cvtColor(source.transpose(1, 2, 0), cv2.COLOR_RGB2RGBA, padded)

@@ -1,6 +1,7 @@
 """Displacement fields over a window: (N, 2, G, G), x then y, cell-centred, in units of the window's side."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -9,10 +10,10 @@ from torch import Tensor
 from latent_augment.geometry.devices import constant, send
 
 FADE_WIDTH = 0.1  # of the window's side
-INVERSION_SHARES = (0.7, 0.6, 0.5, 0.5)  # of its error that each round of an inversion mends
+INVERSION_SHARES = (1.0, 1.0, 0.55, 0.4)  # of its error that each round of an inversion mends; the last ones damp it
 INVERSION_REACH = 4  # cells
 RELAXATIONS = 3
-MAX_STRETCH = 0.78  # a backward field may shorten no direction by more than this share
+GENTLE_STRETCH, MAX_STRETCH = 0.63, 0.78  # shares by which a backward field shortens: smoothed from, and at most
 
 
 @constant
@@ -55,13 +56,17 @@ def turned(values: Tensor, rotations: Tensor) -> Tensor:
         grid = cell_centres(size, values.device).permute(1, 2, 0).reshape(-1, 2) @ rotations.transpose(1, 2)
         return F.grid_sample(values, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False)
 
-    if not values.is_cpu:
-        return read(values, rotations)
-    # Most objects are upright, which a CPU can see without a stall.
-    rolled = rotations[:, 1, 0] != 0
-    rows = rolled.nonzero()[:, 0]
-    places = torch.arange(len(values), device=values.device).where(~rolled, rolled.long().cumsum(0) + (len(values) - 1))
-    return torch.cat([values, read(values[rows], rotations[rows])])[places]
+    return _where_needed(lambda: rotations[:, 1, 0] != 0, read, values, rotations)
+
+
+def _where_needed(needed: Callable[[], Tensor], change: Callable[..., Tensor], *parts: Tensor) -> Tensor:
+    """`change(*parts)`, which leaves most rows of the first as they are. A CPU can skip those without a stall."""
+    if not (values := parts[0]).is_cpu:
+        return change(*parts)
+    chosen = needed()
+    rows = chosen.nonzero()[:, 0]
+    places = torch.arange(len(values), device=values.device).where(~chosen, chosen.long().cumsum(0) + (len(values) - 1))
+    return torch.cat([values, change(*(part[rows] for part in parts))])[places]
 
 
 def finished(forward: Tensor, outline: Tensor) -> Tensor:
@@ -81,7 +86,8 @@ def invert(forward: Tensor) -> Tensor:
     largest = F.max_pool2d(torch.cat([pull, -pull], 1).relu(), (1, 2 * reach + 1), 1, (0, reach))
     backward = torch.sub(*F.max_pool2d(largest, (2 * reach + 1, 1), 1, (reach, 0)).split(2, 1))
     for share in INVERSION_SHARES:
-        backward = backward + share * (sample(pull, centres + backward, "zeros") - backward)
+        met = sample(pull, centres + backward, "zeros")
+        backward = met if share == 1 else backward + share * (met - backward)
     return backward * (0.5 * (fade(forward.shape[-1], forward.device) > 0))
 
 
@@ -100,7 +106,7 @@ def shortening(field: Tensor) -> Tensor:
 
     It is minus the least eigenvalue of the symmetric gradient. Inside a bilinear square it is no larger.
     """
-    dilation, squeeze, shear = F.conv2d(field, _strain_kernel(field.shape[-1], field.device)).float().split(4, 1)
+    dilation, squeeze, shear = F.conv2d(field, _strain_kernel(int(field.shape[-1]), field.device)).float().split(4, 1)
     return (squeeze * squeeze + shear * shear + 1e-12).sqrt() - dilation
 
 
@@ -109,8 +115,12 @@ def without_folds(field: Tensor) -> Tensor:
 
     It is smoothed where it stretches the picture too far. Only if that is not enough is all of it scaled down.
     """
-    inner, gentle = fade(field.shape[-1], field.device).sign(), MAX_STRETCH - 0.15
+    return _where_needed(lambda: shortening(field).flatten(1).amax(1) > GENTLE_STRETCH, _relaxed, field)
+
+
+def _relaxed(field: Tensor) -> Tensor:
+    inner = fade(int(field.shape[-1]), field.device).sign()
     for _ in range(RELAXATIONS):
         worst = F.max_pool2d(functools.reduce(torch.maximum, shortening(field).split(1, 1)), 2, 1, 1)
-        field = field + ((worst - gentle).relu() / 0.2).minimum(inner) * (F.avg_pool2d(field, 3, 1, 1) - field)
+        field = field + ((worst - GENTLE_STRETCH).relu() / 0.2).minimum(inner) * (F.avg_pool2d(field, 3, 1, 1) - field)
     return field / (shortening(field).amax((1, 2, 3), keepdim=True) / MAX_STRETCH).clamp(min=1)

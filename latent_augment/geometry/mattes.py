@@ -34,19 +34,17 @@ def paint(windows: Tensor, logits: Tensor, size: tuple[int, ...]) -> Tensor:
     return painted.amax(1, keepdim=True) if painted.shape[1] > 1 else painted
 
 
-def snap_to_edges(colours: Tensor, logits: Tensor) -> Tensor:
-    """Where `paint`'s logits are unsure, a pixel goes by whether it is more like the object or the scenery near it.
+def snap_to_edges(pictures: Tensor, logits: Tensor) -> Tensor:
+    """Where `paint`'s logits are unsure, a cell goes by whether it is more like the object or the scenery near it.
 
-    `colours` is (N, C, H, W) float32, in any range.
+    `pictures` is (N, C, H, W), uint8 or float32, in any range.
     """
-    size, grid = colours.shape[2:], _grid(colours.shape[2:], COMPARED_SIDE)
-    line = as_tensor(resized(_dividing_lines(*(resized(as_array(part), grid) for part in (colours, logits))), size))
-    evidence = line[:, -1]
-    for channel in range(colours.shape[1]):
-        evidence.addcmul_(line[:, channel], colours[:, channel])
-    logits = as_tensor(resized(as_array(logits), size))
-    evidence.clamp_(-1, 1).mul_(COLOUR_WEIGHT * SHARPNESS).add_(logits[:, 0], alpha=SHARPNESS)
-    return evidence.add_(0.5).clamp_(0, 1)
+    cells, coarse = as_array(logits), _grid(logits.shape[2:], COMPARED_SIDE)
+    colours = resized(as_array(pictures), cells.shape[2:])
+    line = resized(_dividing_lines(floats(resized(colours, coarse)), resized(cells, coarse)), cells.shape[2:])
+    evidence = (line[:, :-1] * colours).sum(1) + line[:, -1]
+    weights = SHARPNESS * (COLOUR_WEIGHT * evidence.clip(-1, 1)[:, None] + cells) + 0.5
+    return as_tensor(resized(weights, pictures.shape[2:]))[:, 0].clamp_(0, 1)
 
 
 def _dividing_lines(colours: Array, logits: Array) -> Array:

@@ -5,25 +5,37 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.fast import samples
+from latent_augment.fast.arrays import Array, as_array, as_tensor, on_host
 from latent_augment.geometry.devices import CPU, constant, copying, send
 
 
-def point_samples(images: Tensor, owners: Tensor, windows: Tensor, size: int) -> Tensor:
-    """Pixels under a regular grid in each window: (N, 1, 2 * size, 2 * size) float32, where the images are.
+def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> Array:
+    """Four pixels under each cell of a regular grid in each window: (N, 4, size, size) float32, where the windows are.
 
-    `images` is (B, C, H, W), and window n lies in picture `owners[n]`, whose edge repeats. In colour, each 2 x 2 block
-    takes channels 0, 1, 1 and 2, so its mean is the brightness in RGB and BGR alike, for a third of the reads.
+    `images` is (B, C, H, W), and window n lies in picture `owners[n]`, whose edge repeats. In colour, a cell's quarters
+    take channels 0, 1, 1 and 2, so their mean is the brightness in RGB and BGR alike, for a third of the reads.
     """
-    owners, windows = send(owners, images.device), send(windows, images.device)
     images = images.detach() if images.requires_grad else images
     if images.is_cpu and images.dtype != torch.bfloat16:  # which NumPy lacks
-        return samples.point_samples(images, owners, windows, size)
-    index = torch.arange(2 * size, dtype=torch.float32, device=images.device)
-    x, y = (windows[:, :2, None] + windows[:, 2:, None] * ((index + 0.5) / (2 * size))).long().unbind(1)
-    x, y = x.clamp(0, images.shape[3] - 1)[:, None], y.clamp(0, images.shape[2] - 1)[..., None]
-    odd = index.long() % 2 * (images.shape[1] > 1)
-    picked = copying(lambda pixels: pixels[owners[:, None, None], odd[:, None] + odd, y, x], images)
-    return picked[:, None].float().nan_to_num(0, 0, 0)
+        if on_host(windows):
+            return samples.point_samples(images, owners.tolist(), windows.tolist(), size)
+        picked = point_samples(images, as_array(owners.cpu()), as_array(windows.cpu()), size)
+        return send(as_tensor(picked), windows.device)
+    places, last, channels = _lattice(size, images.shape[1:], images.device)
+    owners, at = (send(as_tensor(part), images.device) for part in (owners, windows))
+    at = torch.addcmul(at[:, :2, None, None], at[:, 2:, None, None], places).clamp(min=0).minimum(last).long()
+    index = owners.view(-1, 1, 1, 1, 1), channels, at[:, 1, :, None, :, None], at[:, :1, :, None]
+    picked = copying(lambda pixels: pixels[index], images).flatten(1, 2).float()
+    picked = picked.nan_to_num(0, 0, 0) if images.is_floating_point() else picked
+    return as_array(send(picked, as_tensor(windows).device))
+
+
+@constant
+def _lattice(size: int, shape: torch.Size, device: torch.device) -> list[Tensor]:
+    """`samples.lattice` on a device, with the channel of each quarter."""
+    places, last, channels = samples.lattice(size, shape)
+    channels = channels[:, None, None, None] + channels[:, None, None]
+    return [send(as_tensor(part), device) for part in (places, last, channels)]
 
 
 def standardise(views: Tensor) -> Tensor:
@@ -32,19 +44,22 @@ def standardise(views: Tensor) -> Tensor:
 
 
 def to_views(points: Tensor) -> Tensor:
-    """Point samples -> standardised grey views of half the size."""
-    return standardise(F.avg_pool2d(points, 2))
+    """Point samples -> standardised grey views."""
+    return standardise(_mixed(points, ((1, 1, 1, 1),)))
 
 
 def to_colour_views(points: Tensor) -> Tensor:
-    """Point samples -> views of half the size, with three channels that are each standardised."""
-    return standardise(F.conv2d(points, _channel_kernels(points.device), stride=2))
+    """Point samples -> views with three channels that are each standardised."""
+    return standardise(_mixed(points, ((1, 0, 0, 0), (0, 1, 1, 0), (0, 0, 0, 1))))
+
+
+def _mixed(points: Tensor, shares: tuple) -> Tensor:
+    return (_matrix(shares, points.device) @ points.flatten(2)).unflatten(2, points.shape[2:])
 
 
 @constant
-def _channel_kernels(device: torch.device) -> Tensor:
-    blocks = torch.tensor([[1, 0, 0, 0], [0, 1, 1, 0], [0, 0, 0, 1]], dtype=torch.float32, device=CPU)
-    return send(blocks.view(3, 1, 2, 2), device)
+def _matrix(rows: tuple, device: torch.device) -> Tensor:
+    return send(torch.tensor(rows, dtype=torch.float32, device=CPU), device)
 
 
 def full_range(views: Tensor) -> tuple[Tensor, Tensor, Tensor]:

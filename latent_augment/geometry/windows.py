@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from latent_augment.fast.arrays import Array, library
+
 MAX_COORDINATE = 2.0**22  # beyond it, float32 cannot place a window to a pixel
 MIN_MARGIN = 1.25  # a window is at least this many times its box's longer side
 SLACK = 0.075  # of a window's side: one whose object strays no further stays put, so a locator's jitter does not show
@@ -18,9 +20,10 @@ def windows_around(boxes: Tensor, context: float) -> Tensor:
     return windows_at((low + high) / 2, side).where(area > 0, 0)
 
 
-def windows_at(centres: Tensor, sides: Tensor) -> Tensor:
+def windows_at(centres: Array, sides: Array) -> Array:
     """(..., 2) centres and (..., 1) sides -> (..., 3) windows."""
-    return torch.cat([(centres - (sides := sides.ceil()) / 2).round(), sides], -1)
+    xp = library(centres)
+    return xp.concatenate([(centres - (sides := xp.ceil(sides)) / 2).round(), sides], -1)
 
 
 def key_frames(windows: Tensor) -> Tensor:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from latent_augment.config import ModelConfig
 from latent_augment.errors import MotionError, WeightsError
-from latent_augment.geometry.devices import CPU, constant, full_precision, send
+from latent_augment.fast.arrays import Array, as_array, as_tensor, numbers, on_host
+from latent_augment.geometry.devices import CPU, full_precision, send
 from latent_augment.geometry.views import point_samples
 from latent_augment.geometry.warp import Warp
 from latent_augment.geometry.windows import windows_around, windows_at
@@ -32,7 +34,7 @@ class Model(nn.Module):
         self.motions: tuple[str, ...] = ()
         self.default_motions: tuple[str, ...] = ()
         self.card: dict[str, Any] = {}
-        self.quicker: dict[str, Callable[[Tensor, Tensor], Tensor]] = {}  # equivalents of `nets`, where there are any
+        self.quicker: dict[str, Callable[[Array, Array], Array]] = {}  # equivalents of `nets`, where there are any
         self.reload: tuple[Callable, tuple] | None = None  # how a loaded model is pickled without its weights
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -95,15 +97,15 @@ class Model(nn.Module):
     def windows(self, images: Tensor, boxes: Tensor | None = None) -> Tensor:
         """The (B, K, 3) windows around (B, K, 4) xyxy boxes, or else around those that `locate` gives."""
         if boxes is None and self.config.has_locator:
-            return self.find(images)[..., 4:]
+            return as_tensor(self._find(images)[..., 4:])
         boxes = self.whole_boxes(images) if boxes is None else send(boxes.float(), self.device)
         return windows_around(boxes, self.config.context)
 
     def outlines(self, images: Tensor, windows: Tensor) -> tuple[Tensor, Tensor]:
         """Wider (B, K, 3) windows, and over them the (B, K, M, M) logits that a place is on the window's object."""
-        size, (corner, side) = self.config.wide_view_size, windows.split([2, 1], -1)
-        wide = windows_at(corner + side / 2, side * self.config.outline_reach)
-        return wide, self._run_slots("outline", size, images, wide, wide, (1, size // 2, size // 2))[:, :, 0]
+        size, at = self.config.wide_view_size, as_array(windows)
+        wide = windows_at(at[..., :2] + at[..., 2:] / 2, at[..., 2:] * self.config.outline_reach)
+        return as_tensor(wide), self._run_slots("outline", size, images, wide, wide, (size // 2, size // 2))
 
     def edit(self, images: Tensor, windows: Tensor, moves: Tensor, outlines: Tensor | None = None) -> Warp:
         """What (B, K, 2 + noise_size) moves, each a motion's number, steps and noise, do to (B, K, 3) windows.
@@ -118,38 +120,32 @@ class Model(nn.Module):
 
     def find(self, images: Tensor) -> Tensor:
         """The locator's (B, K, 7) objects, as `find_objects` gives them."""
+        return as_tensor(self._find(images))
 
-        def look(owners: Tensor, windows: Tensor, size: int) -> Tensor:
+    def _find(self, images: Tensor) -> Array:
+        def look(owners: Array, windows: Array, size: int) -> Array:
             return self._run(f"locator-{size}", size, images, owners, windows, windows)
 
         return find_objects(images.shape, look, self.config, self.device)
 
-    def _run_slots(
-        self, name: str, size: int, images: Tensor, windows: Tensor, numbers: Tensor, shape: tuple
-    ) -> Tensor:
+    def _run_slots(self, name: str, size: int, images: Tensor, windows: Array, given: Array, shape: tuple) -> Tensor:
         """`_run` for (B, K, 3) windows. Each gives an output of that shape."""
-        (count, slots, _), flat, numbers = windows.shape, windows.flatten(0, 1), numbers.flatten(0, 1)
-        if not flat.is_cpu or (slots and all(side for *_, side in flat.tolist())):
-            outputs = self._run(name, size, images, _owners(count, slots, flat.device), flat, numbers)
+        (count, slots, _), flat, given = windows.shape, windows.reshape(-1, 3), given.reshape(-1, given.shape[2])
+        if not on_host(flat) or (slots and flat[:, 2].all()):
+            outputs = self._run(name, size, images, numbers(len(flat), flat) // slots, flat, given)
         else:  # A CPU can see which slots are empty, and spares itself those.
-            outputs = flat.new_zeros(count * slots, *shape)
-            if len(used := flat[:, 2].nonzero()[:, 0]):
-                outputs[used] = self._run(name, size, images, used // slots, flat[used], numbers[used])
-        return outputs.view(count, slots, *shape)
+            outputs = np.zeros((len(flat), *shape), np.float32)
+            if len(used := flat[:, 2].nonzero()[0]):
+                outputs[used] = self._run(name, size, images, used // slots, flat[used], given[used])
+        return as_tensor(outputs.reshape(count, slots, *shape))
 
-    def _run(self, name: str, size: int, images: Tensor, owners: Tensor, windows: Tensor, numbers: Tensor) -> Tensor:
+    def _run(self, name: str, size: int, images: Tensor, owners: Array, windows: Array, given: Array) -> Array:
         """A net's output for the view of each window, which lies in the picture that `owners` names."""
-        if windows.is_cpu and windows.shape[0] > CPU_CHUNK:
-            chunks = zip(*(part.split(CPU_CHUNK) for part in (owners, windows, numbers)), strict=True)
-            return torch.cat([self._run(name, size, images, *chunk) for chunk in chunks])
-        samples = send(point_samples(images, owners, windows, size), windows.device)
+        if on_host(windows) and len(windows) > CPU_CHUNK:
+            chunks = [slice(start, start + CPU_CHUNK) for start in range(0, len(windows), CPU_CHUNK)]
+            return np.concatenate([self._run(name, size, images, owners[c], windows[c], given[c]) for c in chunks])
+        samples = point_samples(images, owners, windows, size)
         if name in self.quicker:
-            return self.quicker[name](samples, numbers)
-        with torch.inference_mode() if windows.is_cpu else torch.no_grad(), full_precision(windows.device):
-            output = self.nets()[name][0](samples, numbers)
-        return output.clone() if output.is_inference() else output  # which would break the caller's backward pass
-
-
-@constant
-def _owners(count: int, slots: int, device: torch.device) -> Tensor:
-    return torch.arange(count * slots, device=device) // slots
+            return self.quicker[name](samples, given)
+        with torch.inference_mode() if on_host(windows) else torch.no_grad(), full_precision(self.device):
+            return as_array(self.nets()[name][0](as_tensor(samples), as_tensor(given)))

@@ -23,7 +23,7 @@ from latent_augment.model.warping import WarpModel
 from latent_augment.stages.layers import frozen
 from latent_augment.stages.operator import OperatorBank
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 HEADER_KEY, CHECKSUM_KEY, GRAPH_PREFIX = "latent_augment", "sha256", "graphs."
 
 
@@ -43,7 +43,7 @@ def trace_nets(model: Model) -> dict[str, Tensor]:
     """A frozen model's graphs, as the bytes that its file holds. They only spare `load_model` the tracing."""
     traced = {}
     for name, (net, size, numbers) in model.nets().items() if graphs.can_trace() else ():
-        shapes = (1, 1, 2 * size, 2 * size), (1, numbers)
+        shapes = (1, 4, size, size), (1, numbers)
         inputs = [torch.ones(shape, dtype=torch.float32, device=CPU) for shape in shapes]
         traced[GRAPH_PREFIX + name] = torch.frombuffer(bytearray(graphs.trace(net, *inputs)), dtype=torch.uint8)
     return traced

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from latent_augment.config import ModelConfig
-from latent_augment.fast.arrays import Array, as_array, as_tensor, library, numbers, on_host, take
+from latent_augment.fast.arrays import Array, as_array, library, numbers, on_host, take
 from latent_augment.geometry.devices import CPU, constant, send
 from latent_augment.stages.locator import CANDIDATES, SIZES
 
@@ -20,14 +19,14 @@ HOPELESS = 1 / 3  # of the threshold. Further looks confirm about one in a hundr
 SETTLED = (1.0, 0.95)  # the scores above which a candidate needs no second look, and no third
 
 # (the picture of each window, windows, view size) -> the locator's candidates for each window
-Look = Callable[[Tensor, Tensor, int], Tensor]
+Look = Callable[[Array, Array, int], Array]
 
 
-def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: torch.device) -> Tensor:
+def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: torch.device) -> Array:
     """In (B, C, H, W) pictures, the (B, K, 7) candidates of the locator that are objects, best first, then zeros."""
 
     def see(owners: Array, windows: Array, size: int) -> Array:
-        seen = as_array(look(as_tensor(owners), as_tensor(windows), size))
+        seen = look(owners, windows, size)
         return _ranked(seen * (seen[..., 3:4] >= config.smallest * max(sides))) if config.smallest else seen
 
     pictures, whole = _whole_pictures(shape, device)
@@ -35,7 +34,7 @@ def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: tor
     found, sure = see(pictures, whole, views[0]), max(config.threshold, OBVIOUS_SCORE)
     # The commonest case needs none of the rest.
     if on_host(found) and all(_is_obvious(a, sides, sure) and b[0] <= further for a, b in found[:, :2].tolist()):
-        return as_tensor(found[:, :1])
+        return found[:, :1]
     xp, slots = library(found), CANDIDATES if on_host(found) else MAX_OBJECTS_ON_GPU
     unclear = ~_is_obvious(found[:, 0].T, sides, sure)
     rows, found = _worth_doing(unclear), _best_distinct(found)
@@ -51,7 +50,7 @@ def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: tor
             closer = _looked_at_again(see, views[0], rows, closer, doubted, looks)
     found[rows] = xp.where(unclear[rows, None, None], closer, found[rows])
     accepted = xp.concatenate([found[:, :1, :1] > config.threshold, found[:, 1:, :1] > further], 1)
-    return as_tensor(xp.where(accepted, found, 0)[:, : accepted.sum(1).max() if on_host(found) else slots])
+    return xp.where(accepted, found, 0)[:, : accepted.sum(1).max() if on_host(found) else slots]
 
 
 def _worth_doing(needed: Array) -> Array:

@@ -1,10 +1,9 @@
 """The default recipe: a latent step becomes an invertible warp of the picture's own pixels."""
 
-import torch
 from torch import Tensor, nn
 
 from latent_augment.config import ModelConfig
-from latent_augment.geometry.devices import constant
+from latent_augment.fast.arrays import as_array, library
 from latent_augment.geometry.fields import fade, finished, times, turned
 from latent_augment.geometry.views import to_colour_views, to_views
 from latent_augment.geometry.warp import Warp
@@ -24,11 +23,14 @@ class WarpModel(Model):
 
     def edit(self, images: Tensor, windows: Tensor, moves: Tensor, outlines: Tensor | None = None) -> Warp:
         size, cells = self.config.view_size, self.config.field_size
-        given = (
-            _no_outline(cells, moves.device).expand(*moves.shape[:2], -1) if outlines is None else outlines.flatten(2)
-        )
-        numbers = torch.cat([moves, given], 2)
-        fields = self._run_slots("motion", size, images, windows, numbers, (2, cells, cells))
+        numbers = as_array(moves)
+        xp, shape = library(numbers), (*numbers.shape[:2], cells**2)
+        if outlines is None:
+            given = xp.full(shape, -1, dtype=numbers.dtype, device=numbers.device)
+        else:
+            given = as_array(outlines).reshape(shape)
+        numbers = xp.concatenate([numbers, given], 2)
+        fields = self._run_slots("motion", size, images, as_array(windows), numbers, (2, cells, cells))
         return Warp(windows, fields, size=tuple(images.shape[2:]))
 
     def forward(self, samples: Tensor, numbers: Tensor) -> Tensor:
@@ -52,8 +54,3 @@ class WarpModel(Model):
         motion, steps, noise, residual = self._split(moves)
         latent, features = self.encoder(views)
         return self.generator(self.generator.response(features), self.operators(latent, motion, steps, residual), noise)
-
-
-@constant
-def _no_outline(cells: int, device: torch.device) -> Tensor:
-    return torch.full((cells**2,), -1.0, dtype=torch.float32, device=device)

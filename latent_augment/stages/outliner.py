@@ -48,10 +48,10 @@ class Outliner(nn.Module):
         return logits.float(), heading.float()
 
     def forward(self, samples: Tensor, _: Tensor) -> Tensor:
-        """The logits, as the mean of those for the view and for its mirror image."""
+        """The (N, S / 2, S / 2) logits, as the mean of those for the view and for its mirror image."""
         views = to_colour_views(samples)
         plain, mirrored = self.look(torch.cat([views, views.flip(3)]))[0].chunk(2)
-        return self._with_core((plain + mirrored.flip(3)) / 2)
+        return self._with_core((plain + mirrored.flip(3)) / 2)[:, 0]
 
     def moving_part(self, logits: Tensor) -> Tensor:
         """The outline over a field's (N, 1, G, G) cells, from 0 to 1."""

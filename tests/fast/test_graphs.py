@@ -17,11 +17,11 @@ def test_each_shipped_graph_computes_what_its_net_does(name):
     torch.manual_seed(0)
     model = load_model("faces", torch.device("cpu"))
     net, size, numbers = model.nets()[name]
-    samples, given = torch.rand(3, 1, 2 * size, 2 * size), torch.rand(3, numbers)
+    samples, given = torch.rand(3, 4, size, size), torch.rand(3, numbers)
     if name == "motion":
         given[:, :2] = torch.tensor([[0, 0.01], [5, 3], [11, 60]])  # the last step would fold
         given[:2, 2 + model.noise_size :] = -1  # the model's own outline
-    expected, actual = net(samples, given), model.quicker[name](samples, given)
+    expected, actual = net(samples, given), torch.from_numpy(model.quicker[name](samples.numpy(), given.numpy()))
     if "locator" in name:  # candidates with a score of 0 come in any order
         expected, actual = expected[:, 0], actual[:, 0]
     assert expected.abs().max() > 0.01

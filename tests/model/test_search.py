@@ -38,7 +38,7 @@ def test_a_small_picture_gets_a_small_search(side, view):
 
     def look(owners, windows, size):
         sizes.append(size)
-        return torch.zeros(len(owners), 16, 7)
+        return np.zeros((len(owners), 16, 7), np.float32)
 
     find_objects(torch.Size([1, 3, side, side]), look, ModelConfig(), torch.device("cpu"))
     assert sizes == [64, view]
@@ -104,9 +104,9 @@ def test_a_candidate_gets_as_many_looks_as_it_needs_and_all_of_them_count(scores
     left = list(scores)
 
     def look(_owners, _windows, _size):
-        candidates = torch.zeros(1, 16, 7)
-        candidates[0, 0, :4] = torch.tensor([left.pop(0), 30, 30, 20])
+        candidates = np.zeros((1, 16, 7), np.float32)
+        candidates[0, 0, :4] = left.pop(0), 30, 30, 20
         return candidates
 
     found = find_objects(torch.Size([1, 3, 80, 80]), look, ModelConfig(threshold=0.8), torch.device("cpu"))
-    assert (bool(found.numel()), left) == (is_found, [])
+    assert (bool(found.size), left) == (is_found, [])
