@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from latent_augment.data.distortions import coarsened, random_angle, similarity, without_margins
 from latent_augment.data.records import Records, Sampler
-from latent_augment.data.tiles import cut, outline_tile, placement, rotation, shrink
+from latent_augment.data.tiles import cut, outline_tile, placement, shrink
 from latent_augment.footage.track import Track
 from latent_augment.stages.locator import SIZES
 
 SCENE_SIZE, OUTLINE_SIZE = 224, 112
-UPRIGHT_SPREAD, ROLLED_SHARE, FURTHEST_ROLL = 0.17, 0.3, 1.15  # angles in radians
 SCENE_CONTEXT = 4.0  # object sizes across a scene
 OBSCURED = 0.3  # of the objects are darkened, and nearly as many partly covered
 OBJECTS = 4  # known in a scene, at most
@@ -66,7 +66,7 @@ def compose_views(
             view, reach = _backdrop(backdrop, fine, rng), fine * rng.uniform(0.3, 0.5, 4)
         else:
             known, zoom = scene["objects"], extent / scene["objects"][0, 2]
-            matrix = _similarity(zoom, random_angle(any_heading, rng), known[0, :2], centre, rng)
+            matrix = similarity(zoom, random_angle(any_heading, rng), known[0, :2], centre, rng)
             view, reach = _draw(scene["grey"], matrix, fine, cv2.BORDER_REPLICATE), extent * rng.uniform(0.45, 1.1, 4)
             objects[number] = np.column_stack([known[:, :2] @ matrix[:, :2].T + matrix[:, 2], zoom * known[:, 2]]) / 2
             if shaded < obscured:
@@ -89,19 +89,11 @@ def compose_views(
         if cropped < 0.36:
             rows, columns = _around(centre, reach)
             margins = rows.start, max(0, fine - rows.stop), columns.start, max(0, fine - columns.stop)
-            view = cv2.copyMakeBorder(view[rows, columns], *margins, cv2.BORDER_REPLICATE)
-        if coarse < 0.2:  # a small picture, enlarged
-            view = shrink(view, int(size * rng.uniform(0.5, 1)))
-            view = cv2.resize(view, (fine, fine), interpolation=cv2.INTER_NEAREST_EXACT)
+            view = without_margins(view, *margins)
+        if coarse < 0.2:
+            view = coarsened(view, size, rng)
         views[number] = shrink(255 - view if negatives and rng.random() < 0.25 else view, size)
     return views, objects
-
-
-def random_angle(any_heading: bool, rng: np.random.Generator) -> float:
-    """By which an object is turned: mostly a little, but also as far as an earlier augmentation may have."""
-    if any_heading:
-        return rng.uniform(-np.pi, np.pi)
-    return rng.uniform(-FURTHEST_ROLL, FURTHEST_ROLL) if rng.random() < ROLLED_SHARE else rng.normal(0, UPRIGHT_SPREAD)
 
 
 def _add_decoy(view: NDArray, filling: NDArray, centre: NDArray, extent: float, rng: np.random.Generator) -> None:
@@ -138,16 +130,9 @@ def _backdrop(scene: np.void, size: int, rng: np.random.Generator) -> NDArray:
     angle = rng.normal(0, 0.2) + rng.integers(4) * np.pi / 2
     grey = cv2.cvtColor(scene["colour"], cv2.COLOR_RGB2GRAY)
     zoom, origin = 2 ** rng.uniform(-0.7, 1.2), rng.uniform(0.3, 0.7, 2) * len(grey)
-    matrix = _similarity(zoom, angle, origin, np.full(2, size / 2), rng)
+    matrix = similarity(zoom, angle, origin, np.full(2, size / 2), rng)
     view = _draw(grey, matrix, size, cv2.BORDER_WRAP)
     return view if rng.random() < 0.7 else 255 - view
-
-
-def _similarity(zoom: float, angle: float, origin: NDArray, to: NDArray, rng: np.random.Generator) -> NDArray:
-    """The 2 x 3 map that takes `origin` to `to`, mirrored and stretched at random."""
-    aspect = math.exp(rng.normal(0, 0.07))
-    linear = zoom * rotation(angle) * [aspect if rng.random() < 0.5 else -aspect, 1 / aspect]
-    return np.column_stack([linear, to - linear @ origin])
 
 
 def _draw(scene: NDArray, matrix: NDArray, size: int, border: int) -> NDArray:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latent_augment.config import ModelConfig
-from latent_augment.data.locator_views import random_angle
+from latent_augment.data.distortions import coarsened, random_angle, similarity, without_margins
 from latent_augment.data.records import Records, Sampler
-from latent_augment.data.tiles import cut, placement, rotation, shrink
+from latent_augment.data.tiles import cut, placement, rotation
 from latent_augment.footage.track import Track, evenly
 
 SIZE, REACH = 160, 2.0  # pixels across a record, and its side in windows
@@ -90,10 +90,9 @@ def compose_cutouts(
         cv2.mixChannels([colours], [view], [0, 0, 1, 1, 2, 2])
         if cropped < 0.35:
             margins = np.maximum(size / 2 - extent * rng.uniform(0.4, 1.3, 4), 0).astype(int)
-            view, streaks[n] = _cropped(view, *margins), _cropped(streaks[n], *margins)
-        if coarse < 0.15:  # a small picture, enlarged
-            view = shrink(view, int(size * rng.uniform(0.5, 1)))
-            view = cv2.resize(view, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
+            view, streaks[n] = without_margins(view, *margins), without_margins(streaks[n], *margins)
+        if coarse < 0.15:
+            view = coarsened(view, size, rng)
         views[n] = cv2.cvtColor(view, cv2.COLOR_RGBA2BGRA) if swapped < 0.25 else view
         if grey < 0.2:
             views[n, ..., :3] = cv2.cvtColor(view, cv2.COLOR_RGBA2GRAY)[..., None]
@@ -115,11 +114,6 @@ def _beyond_the_box(size: int, extent: float) -> NDArray:
     return (5 * (away - 0.6)).clip(0, 1).astype(np.float32)
 
 
-def _cropped(view: NDArray, top: int, bottom: int, left: int, right: int) -> NDArray:
-    inner = view[top : len(view) - bottom, left : len(view) - right]
-    return cv2.copyMakeBorder(inner, top, bottom, left, right, cv2.BORDER_REPLICATE)
-
-
 def _backdrop(tile: NDArray, size: int, angle: float, rng: np.random.Generator) -> NDArray:
     return _draw(tile, _placed(len(tile), size, size / len(tile) * 2 ** rng.uniform(0, 1.2), angle, 0, rng), size)
 
@@ -127,10 +121,8 @@ def _backdrop(tile: NDArray, size: int, angle: float, rng: np.random.Generator) 
 def _placed(
     length: int, size: int, zoom: float, angle: float, shift: NDArray | int, rng: np.random.Generator
 ) -> NDArray:
-    """The map that puts a tile of that length about a view's middle, mirrored and stretched at random."""
-    aspect = math.exp(rng.normal(0, 0.06))
-    linear = zoom * rotation(angle) * [aspect if rng.random() < 0.5 else -aspect, 1 / aspect]
-    return np.c_[linear, (size - 1) / 2 + shift - linear.sum(1) * (length - 1) / 2]
+    """The map that puts a tile of that length about a view's middle."""
+    return similarity(zoom, angle, np.full(2, (length - 1) / 2), (size - 1) / 2 + shift, rng)
 
 
 def _draw(tile: NDArray, matrix: NDArray, size: int) -> NDArray:
