@@ -28,7 +28,7 @@ step named latent-augment motions "$work/motions" --out "$work/named" \
     --name "$(python "$here/name_motions.py" "$data" "$head" "$work/meshes.npz" "$work/motions")"
 latent-augment motions "$work/named" --out "$work/faces.safetensors" \
     --drop spare-1,spare-2 --half turn-right=glance-right,turn-left=glance-left \
-    --default turn-left,turn-right,turn-left,turn-right,nod-up,nod-down --steps 0.5 5 \
+    --default turn-left,turn-right,turn-left,turn-right,nod-up,nod-down --steps 0.5 3 \
     --terms "CC BY-SA 4.0, as far as they are ours to license. The data's terms are in faces.md" \
     --data-note "786 clips of about 175 people, 3,591 stills, and motions rendered from those. See faces.md" \
     --command-note weights/make_faces.sh
