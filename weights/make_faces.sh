@@ -1,5 +1,5 @@
 #!/bin/sh
-# Make faces.safetensors from the data, in about two hours on two cores. Run it again to go on after an interruption.
+# Make faces.safetensors from the data, in about 90 minutes on two cores. Run it again to go on after an interruption.
 # Usage: weights/make_faces.sh DATA HEAD_MODEL WORK
 # It needs the train extra, dlib-bin, pip and Debian's apt-get.
 set -eu

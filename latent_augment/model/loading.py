@@ -65,7 +65,7 @@ def _download(url: str) -> Path:
     try:
         from huggingface_hub import hf_hub_download, parse_hf_uri
     except ImportError as error:
-        raise WeightsError(f'{url} needs huggingface_hub 1.14. In a clone, run: pip install ".[hub]"') from error
+        raise WeightsError(f'{url} needs huggingface_hub. In a clone, run: pip install ".[hub]"') from error
     try:
         place = parse_hf_uri(url)
         if not place.path_in_repo:

@@ -87,6 +87,18 @@ def test_opencv_mixes_as_torch_does(channels, monkeypatch):
     assert (quick.int() - scenery(clips)).abs().max() <= 1 and changed(quick, clips).any()
 
 
+@pytest.mark.parametrize("size", [(1, 1), (1, 70), (70, 1), (3, 3), (90, 700)])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_the_memory_layout_does_not_change_the_scenery(size, channels):
+    planar = torch.randint(256, (2, channels, *size), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    augmenter = Augmenter(1, 0, region="full", scenery=1)
+    first, second = (
+        warp_images(images, augmenter.warp(images, [3, 4])).int()
+        for images in (planar, planar.contiguous(memory_format=torch.channels_last))
+    )
+    assert (first - second).abs().max() <= 2
+
+
 def test_grey_stays_grey_and_alpha_stays():
     grey = IMAGE[None, 1:2]
     assert changed(swapped(grey), grey).any() and not swapped(grey.expand(-1, 3, -1, -1)).diff(dim=1).any()

@@ -36,6 +36,13 @@ def test_a_gentle_field_is_not_scaled():
     assert torch.equal(without_folds(field), field)
 
 
+def test_each_field_of_a_batch_is_relaxed_as_it_would_be_alone():
+    fields = [random_field(seed, size, 8) for seed, size in enumerate([0.005, 0.2, 0.005, 0.005, 0.4])]
+    together = without_folds(torch.cat(fields))
+    torch.testing.assert_close(together, torch.cat([without_folds(field) for field in fields]))
+    assert [torch.equal(after, before[0]) for after, before in zip(together, fields, strict=True)] == [1, 0, 1, 1, 0]
+
+
 def test_a_fold_in_one_place_does_not_slow_the_rest():
     field = random_field(0, 0.01, 4)
     torn = field.clone()
