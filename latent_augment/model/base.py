@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from latent_augment.config import ModelConfig
 from latent_augment.errors import MotionError, WeightsError
-from latent_augment.fast.arrays import Array, as_array, as_tensor, numbers, on_host
+from latent_augment.fast.arrays import Array, as_array, as_tensor, library, numbers, on_host
 from latent_augment.geometry.devices import CPU, full_precision, send
 from latent_augment.geometry.views import point_samples
 from latent_augment.geometry.warp import Warp
@@ -134,7 +133,7 @@ class Model(nn.Module):
         if not on_host(flat) or (slots and flat[:, 2].all()):
             outputs = self._run(name, size, images, numbers(len(flat), flat) // slots, flat, given)
         else:  # A CPU can see which slots are empty, and spares itself those.
-            outputs = np.zeros((len(flat), *shape), np.float32)
+            outputs = library(flat).zeros((len(flat), *shape), flat.dtype)
             if len(used := flat[:, 2].nonzero()[0]):
                 outputs[used] = self._run(name, size, images, used // slots, flat[used], given[used])
         return as_tensor(outputs.reshape(count, slots, *shape))
@@ -143,7 +142,8 @@ class Model(nn.Module):
         """A net's output for the view of each window, which lies in the picture that `owners` names."""
         if on_host(windows) and len(windows) > CPU_CHUNK:
             chunks = [slice(start, start + CPU_CHUNK) for start in range(0, len(windows), CPU_CHUNK)]
-            return np.concatenate([self._run(name, size, images, owners[c], windows[c], given[c]) for c in chunks])
+            outputs = [self._run(name, size, images, owners[c], windows[c], given[c]) for c in chunks]
+            return library(windows).concatenate(outputs)
         samples = point_samples(images, owners, windows, size)
         if name in self.quicker:
             return self.quicker[name](samples, given)
