@@ -17,17 +17,16 @@ def point_samples(images: Tensor, owners: Array, windows: Array, size: int) -> A
     """
     images = images.detach() if images.requires_grad else images
     if images.is_cpu and images.dtype != torch.bfloat16:  # which NumPy lacks
-        if on_host(windows):
-            return samples.point_samples(images, owners.tolist(), windows.tolist(), size)
-        picked = point_samples(images, as_array(owners.cpu()), as_array(windows.cpu()), size)
-        return send(as_tensor(picked), windows.device)
+        rows, squares = (owners, windows) if on_host(windows) else (owners.cpu(), windows.cpu())
+        picked = samples.point_samples(images, rows.tolist(), squares.tolist(), size)
+        return picked if on_host(windows) else send(as_tensor(picked), windows.device)
     places, last, channels = _lattice(size, images.shape[1:], images.device)
     owners, at = (send(as_tensor(part), images.device) for part in (owners, windows))
     at = torch.addcmul(at[:, :2, None, None], at[:, 2:, None, None], places).clamp(min=0).minimum(last).long()
     index = owners.view(-1, 1, 1, 1, 1), channels, at[:, 1, :, None, :, None], at[:, :1, :, None]
-    picked = copying(lambda pixels: pixels[index], images).flatten(1, 2).float()
-    picked = picked.nan_to_num(0, 0, 0) if images.is_floating_point() else picked
-    return as_array(send(picked, as_tensor(windows).device))
+    views = copying(lambda pixels: pixels[index], images).flatten(1, 2).float()
+    views = views.nan_to_num(0, 0, 0) if images.is_floating_point() else views
+    return as_array(send(views, as_tensor(windows).device))
 
 
 @constant

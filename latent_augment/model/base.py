@@ -96,7 +96,7 @@ class Model(nn.Module):
     def windows(self, images: Tensor, boxes: Tensor | None = None) -> Tensor:
         """The (B, K, 3) windows around (B, K, 4) xyxy boxes, or else around those that `locate` gives."""
         if boxes is None and self.config.has_locator:
-            return as_tensor(self._find(images)[..., 4:])
+            return self.find(images)[..., 4:]
         boxes = self.whole_boxes(images) if boxes is None else send(boxes.float(), self.device)
         return windows_around(boxes, self.config.context)
 
@@ -119,13 +119,11 @@ class Model(nn.Module):
 
     def find(self, images: Tensor) -> Tensor:
         """The locator's (B, K, 7) objects, as `find_objects` gives them."""
-        return as_tensor(self._find(images))
 
-    def _find(self, images: Tensor) -> Array:
         def look(owners: Array, windows: Array, size: int) -> Array:
             return self._run(f"locator-{size}", size, images, owners, windows, windows)
 
-        return find_objects(images.shape, look, self.config, self.device)
+        return as_tensor(find_objects(images.shape, look, self.config, self.device))
 
     def _run_slots(self, name: str, size: int, images: Tensor, windows: Array, given: Array, shape: tuple) -> Tensor:
         """`_run` for (B, K, 3) windows. Each gives an output of that shape."""

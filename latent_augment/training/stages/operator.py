@@ -155,10 +155,11 @@ def fit_bank(pairs: LatentPairs, motions: int | None, total: Total, turns: int =
     # Every pair's step is scaled to one unit, so that the frame rate does not matter.
     unit = pairs._replace(step=pairs.step / size[:, None])
     fits, as_turns = [], [_as_turn(unit, kind, middle, total) if turns else None for kind in kinds]
+    has_turns = any(as_turns)
     for kind, turn in zip(kinds, as_turns, strict=True):
-        speed = (kind.reach / widest) ** (BESIDE_TURNS if any(as_turns) else 1)
+        speed = (kind.reach / widest) ** (BESIDE_TURNS if has_turns else 1)
         rates, residual = turn or _fit_motion(unit, kind, speed, middle, total)
-        fits.append((rates, _with_sway(residual) if any(as_turns) and not turn else residual))
+        fits.append((rates, _with_sway(residual) if has_turns and not turn else residual))
     return OperatorBank(*(torch.stack(part) for part in zip(*fits, strict=True)))
 
 
