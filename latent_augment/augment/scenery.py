@@ -9,7 +9,7 @@ from torch import Tensor
 from latent_augment.augment.backdrops import Backdrop, Backdrops, toned
 from latent_augment.augment.labels import Labels
 from latent_augment.fast import opencv
-from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, library, on_host
+from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, integers, library, on_host
 from latent_augment.geometry import mattes
 from latent_augment.geometry.devices import CPU, copying, full_precision, put_rows, send, take_rows
 from latent_augment.geometry.pixels import check_size
@@ -96,23 +96,23 @@ def _colours(pictures: Tensor) -> Tensor:
     return colours.nan_to_num(0, 0, 0) if pictures.is_floating_point() else colours
 
 
-@torch.no_grad()
 def make_mattes(model: Model | None, frames: Tensor, windows: Tensor, labels: Labels) -> Tensor:
     """(N, H, W) uint8 for (N, C, H, W) frames: the model's outlines in (N, K, 3) windows, and all that labels mark."""
-    size, windows = tuple(frames.shape[2:]), windows.to(frames.device)
+    size, windows = tuple(frames.shape[2:]), send(windows, frames.device)
     with full_precision(frames.device):
         kept = [] if labels.masks is None else [mattes.feathered(labels.masks.any(1))]
         if model is not None:
-            wide, logits = (part.to(frames.device) for part in model.outlines(frames, windows.to(model.device)))
+            outlines = model.outlines(frames, send(windows, model.device))
+            wide, logits = (as_array(send(part, frames.device)) for part in outlines)
             painted = mattes.paint(wide, logits + model.config.outline_bias, size)
-            colours = frames[:, :3] if frames.dtype == torch.uint8 else _colours(frames)
-            kept.append(mattes.snap_to_edges(colours, painted))
+            colours = as_array(frames)[:, :3] if frames.dtype == torch.uint8 else as_array(_colours(frames))
+            kept.append(as_tensor(mattes.snap_to_edges(colours, painted)))
         matte = kept[0] if len(kept) == 1 else torch.maximum(*kept)
         if labels.boxes is not None:
             matte = matte.maximum(mattes.unexplained_boxes(labels.boxes, windows, matte))
         if labels.points is not None:
             matte = matte.maximum(mattes.discs(labels.points, size))
-        nothing_found = (as_array(windows)[..., 2] == 0).all(1)
-        if not on_host(nothing_found) or nothing_found.any():
-            matte.masked_fill_(as_tensor(nothing_found)[:, None, None], 1)
-        return matte.mul_(255).add_(0.5).short().byte()
+    nothing_found = (as_array(windows)[..., 2] == 0).all(1)
+    if not on_host(nothing_found) or nothing_found.any():
+        matte.masked_fill_(as_tensor(nothing_found)[:, None, None], 1)
+    return as_tensor(integers(as_array(matte) * 255 + 0.5, "uint8"))

@@ -11,6 +11,8 @@ from torch import Tensor
 
 Array = Any  # a NumPy array, or a tensor on another device
 
+_AROUND = np.array([1, 2, 0, 1])
+
 
 def as_array(values: Tensor) -> Array:
     """The same memory, without a gradient."""
@@ -42,9 +44,25 @@ def floats(values: Array) -> Array:
     return values.astype(np.float32) if on_host(values) else values.float()
 
 
+def integers(values: Array, kind: str = "int64") -> Array:
+    """Rounded towards zero."""
+    return values.astype(kind) if on_host(values) else values.to(getattr(torch, kind))
+
+
 def take(values: Array, index: Array) -> Array:
     """(B, N, ...) values at the (B, M) places of their own row."""
-    return values[numbers(len(values), values)[:, None], index]
+    if on_host(values):
+        return values[np.arange(len(values))[:, None], index]
+    others = values.shape[2:]
+    return values.gather(1, index.view(*index.shape, *[1] * len(others)).expand(*index.shape, *others))
+
+
+def cross_product(a: Array, b: Array) -> Array:
+    """Of (..., 3, N) vectors. NumPy's own takes several times as long on so few."""
+    if not on_host(a):
+        return torch.linalg.cross(a, b, dim=-2)
+    a, b = a.take(_AROUND, -2), b.take(_AROUND, -2)
+    return a[..., :3, :] * b[..., 1:, :] - a[..., 1:, :] * b[..., :3, :]
 
 
 def quiet() -> Any:

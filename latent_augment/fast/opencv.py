@@ -77,7 +77,9 @@ def blend(clip: np.ndarray, other: np.ndarray, tones: np.ndarray, kept: np.ndarr
     other = other.repeat(len(tones), 0) if len(other) < len(tones) else other
     new = cv2.LUT(_pixels(cv2, other), tones.T[None].copy())
     for frame, share in zip(clip, kept, strict=True):
-        mixed = cv2.blendLinear(_pixels(cv2, frame), new, share.astype(np.float32), (~share).astype(np.float32))
+        weights = cv2.merge([share] * len(frame))  # `blendLinear` takes two or three times as long
+        mixed = cv2.multiply(_pixels(cv2, frame), weights, scale=1 / 255)
+        cv2.add(mixed, cv2.multiply(new, ~weights, scale=1 / 255), mixed)
         frame[...] = np.atleast_3d(mixed).transpose(2, 0, 1)
 
 

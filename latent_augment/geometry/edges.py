@@ -86,9 +86,9 @@ def _entering(corners: Array, slots: Slots) -> tuple[Array, Array, Array] | None
     """The picture's size, (B, M, 2) points of its border and their sources. None if no box can be mirrored."""
     if slots.size is None:
         return None
-    xp, (size, border) = library(corners), _border(slots.size, slots.fields.device)
+    xp, (size, border) = library(corners), _border(slots.size, as_tensor(corners).device)
     gap = xp.minimum(corners, size - corners).min()
-    if on_host(corners) and 2 * gap >= (abs(as_array(slots.fields)).max((2, 3, 4)) * slots.sides[..., 0]).sum(1).max():
+    if on_host(corners) and gap >= abs(slots.fields).max((2, 3, 4)).sum(1).max():
         return None
     sources = point_sources(border := xp.broadcast_to(border, (len(corners), *border.shape)), slots)
     if on_host(corners) and max(gap, 0) >= xp.maximum(-sources, sources - size).max():

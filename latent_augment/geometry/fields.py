@@ -1,6 +1,5 @@
 """Displacement fields over a window: (N, 2, G, G), x then y, cell-centred, in units of the window's side."""
 
-import functools
 from collections.abc import Callable
 
 import torch
@@ -52,21 +51,19 @@ def turned(values: Tensor, rotations: Tensor) -> Tensor:
     """(N, C, S, S) values, each read at its own place times an (N, 2, 2) rotation of less than half a turn."""
     size = int(values.shape[-1])  # A trace takes an int for a constant.
 
-    def read(values: Tensor, rotations: Tensor) -> Tensor:
+    def read() -> Tensor:
         grid = cell_centres(size, values.device).permute(1, 2, 0).reshape(-1, 2) @ rotations.transpose(1, 2)
         return F.grid_sample(values, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False)
 
-    return _where_needed(lambda: rotations[:, 1, 0] != 0, read, values, rotations)
+    return _where_needed(lambda: rotations[:, 1, 0] != 0, read, values)
 
 
-def _where_needed(needed: Callable[[], Tensor], change: Callable[..., Tensor], *parts: Tensor) -> Tensor:
-    """`change(*parts)`, which leaves most rows of the first as they are. A CPU can skip those without a stall."""
-    if not (values := parts[0]).is_cpu:
-        return change(*parts)
-    chosen = needed()
-    rows = chosen.nonzero()[:, 0]
-    places = torch.arange(len(values), device=values.device).where(~chosen, chosen.long().cumsum(0) + (len(values) - 1))
-    return torch.cat([values, change(*(part[rows] for part in parts))])[places]
+def _where_needed(needed: Callable[[], Tensor], change: Callable[[], Tensor], values: Tensor) -> Tensor:
+    """`change()`, which seldom differs from the (N, C, H, W) values. A CPU can ask first without a stall."""
+    if not values.is_cpu:
+        return change()
+    rows = needed().view(-1, 1, 1, 1)
+    return change().where(rows, values) if torch.jit.is_tracing() or rows.any() else values
 
 
 def finished(forward: Tensor, outline: Tensor) -> Tensor:
@@ -115,12 +112,12 @@ def without_folds(field: Tensor) -> Tensor:
 
     It is smoothed where it stretches the picture too far. Only if that is not enough is all of it scaled down.
     """
-    return _where_needed(lambda: shortening(field).flatten(1).amax(1) > GENTLE_STRETCH, _relaxed, field)
+    return _where_needed(lambda: shortening(field).flatten(1).amax(1) > GENTLE_STRETCH, lambda: _relaxed(field), field)
 
 
 def _relaxed(field: Tensor) -> Tensor:
     inner = fade(int(field.shape[-1]), field.device).sign()
     for _ in range(RELAXATIONS):
-        worst = F.max_pool2d(functools.reduce(torch.maximum, shortening(field).split(1, 1)), 2, 1, 1)
+        worst = F.max_pool2d(shortening(field).amax(1, keepdim=True), 2, 1, 1)
         field = field + ((worst - GENTLE_STRETCH).relu() / 0.2).minimum(inner) * (F.avg_pool2d(field, 3, 1, 1) - field)
     return field / (shortening(field).amax((1, 2, 3), keepdim=True) / MAX_STRETCH).clamp(min=1)

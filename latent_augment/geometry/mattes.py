@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, library, numbers
+from latent_augment.fast.arrays import Array, as_array, as_tensor, floats, integers, library, numbers, take
 from latent_augment.fast.opencv import resized
 from latent_augment.geometry.coordinates import is_missing
 from latent_augment.geometry.devices import constant
@@ -18,33 +18,33 @@ FADING = 2.0  # logits for each side of a window beyond it
 _ABSENT = 100.0  # logits taken from an empty slot
 
 
-def paint(windows: Tensor, logits: Tensor, size: tuple[int, ...]) -> Tensor:
+def paint(windows: Array, logits: Array, size: tuple[int, ...]) -> Array:
     """(N, K, M, M) logits over (N, K, 3) windows -> their greatest, on a coarse (N, 1, h, w) grid over the picture.
 
     An outline that reaches its window's edge goes on for a while, as a body does below a face.
     """
-    weights, beyond, cells, at = [], [], logits.shape[-1], as_array(windows)
+    (count, slots, cells, _), at = logits.shape, windows.reshape(-1, 3)
     grid = _grid(size, min(max(max(size) // 2, PAINTED_SIDES[0]), PAINTED_SIDES[1]))
-    for axis, (side, count) in enumerate(zip(size[::-1], grid[::-1], strict=True)):
-        places = (numbers(count, at, 0.5) * (side / count) - at[..., axis, None]) / at[..., 2:].clip(1) * cells - 0.5
-        inside = places.clip(0, cells - 1)
-        beyond.append(as_tensor(abs(places - inside) * (FADING / cells) + _ABSENT * floats(at[..., 2:] == 0)))
-        weights.append(as_tensor((1 - abs(inside[:, :, None] - numbers(cells, at, 0.0)[:, None])).clip(0)))
-    painted = (weights[1].mT @ logits @ weights[0]).sub_(beyond[0][:, :, None]).sub_(beyond[1][..., None])
-    return painted.amax(1, keepdim=True) if painted.shape[1] > 1 else painted
+    painted = logits.reshape(-1, cells, cells) - _ABSENT * floats(at[:, 2:, None] == 0)
+    for axis, (side, length) in enumerate(zip(size[::-1], grid[::-1], strict=True)):
+        places = (numbers(length, at, 0.5) * (side / length) - at[:, axis, None]) * (cells / at[:, 2:].clip(1)) - 0.5
+        inside = places.clip(0, cells - 1.001)
+        first, rows = integers(inside), painted.mT
+        before, after = take(rows, first), take(rows, first + 1)
+        painted = before + (after - before) * (inside % 1)[..., None] - abs(places - inside)[..., None] * FADING / cells
+    return library(painted).amax(painted.reshape(count, slots, 1, *grid), 1)
 
 
-def snap_to_edges(pictures: Tensor, logits: Tensor) -> Tensor:
+def snap_to_edges(pictures: Array, logits: Array) -> Array:
     """Where `paint`'s logits are unsure, a cell goes by whether it is more like the object or the scenery near it.
 
     `pictures` is (N, C, H, W), uint8 or float32, in any range.
     """
-    cells, coarse = as_array(logits), _grid(logits.shape[2:], COMPARED_SIDE)
-    colours = resized(as_array(pictures), cells.shape[2:])
-    line = resized(_dividing_lines(floats(resized(colours, coarse)), resized(cells, coarse)), cells.shape[2:])
+    colours, coarse = resized(pictures, logits.shape[2:]), _grid(logits.shape[2:], COMPARED_SIDE)
+    line = resized(_dividing_lines(floats(resized(colours, coarse)), resized(logits, coarse)), logits.shape[2:])
     evidence = (line[:, :-1] * colours).sum(1) + line[:, -1]
-    weights = SHARPNESS * (COLOUR_WEIGHT * evidence.clip(-1, 1)[:, None] + cells) + 0.5
-    return as_tensor(resized(weights, pictures.shape[2:]))[:, 0].clamp_(0, 1)
+    weights = SHARPNESS * (COLOUR_WEIGHT * evidence.clip(-1, 1)[:, None] + logits) + 0.5
+    return resized(weights, pictures.shape[2:])[:, 0].clip(0, 1)
 
 
 def _dividing_lines(colours: Array, logits: Array) -> Array:
@@ -58,7 +58,7 @@ def _dividing_lines(colours: Array, logits: Array) -> Array:
     colours = (colours - low) / span
     moments = xp.concatenate([colours, (colours**2).sum(1)[:, None], xp.ones_like(logits)], 1)
     shares = (0.5 + 0.5 * xp.tanh((xp.stack([logits, -logits], 1) - 1) / 2)) ** 2
-    sums = as_array(_blur(height, device) @ as_tensor(shares * moments[:, None]) @ _blur(width, device))
+    sums = _blur(height, device) @ (shares * moments[:, None]) @ _blur(width, device)
     means = sums[:, :, :-1] / (sums[:, :, -1:] + 1e-9)
     means, squares = means[:, :, :-1], means[:, :, -1]
     scatter, apart = (squares - (means**2).sum(2)).sum(1).clip(0), means[:, 0] - means[:, 1]
@@ -106,7 +106,7 @@ def _centres(side: int, like: Tensor) -> Tensor:
 
 
 @constant
-def _blur(side: int, device: torch.device) -> Tensor:
+def _blur(side: int, device: torch.device) -> Array:
     """(side, side) weights that sum each cell's neighbourhood."""
     cells = torch.arange(side, dtype=torch.float32, device=device)
-    return (1 - (cells - cells[:, None]).abs() / NEIGHBOURHOOD).clamp(min=0)
+    return as_array((1 - (cells - cells[:, None]).abs() / NEIGHBOURHOOD).clamp(min=0))

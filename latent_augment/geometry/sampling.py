@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.geometry.devices import as_bits, copying, full_precision
-from latent_augment.geometry.warp import Warp
+from latent_augment.geometry.warp import Warp, in_pixels
 
 # Output is made in bands of rows, which bounds the temporaries. A CPU likes them to fit its cache.
 _CPU_BAND_PIXELS = 2**18
@@ -45,7 +45,7 @@ def _working_dtype(planes: Tensor) -> torch.dtype:
 def _source_positions(warp: Warp, centres: tuple[Tensor, Tensor], top: int) -> Tensor:
     """(B, 2, rows, W): where each pixel of the band that starts at row `top` comes from."""
     corners, sides = warp.windows[..., None, None].split([2, 1], dim=2)
-    fields = warp.scaled_fields(sides)
+    fields = in_pixels(warp.fields, warp.windows)
     scales = 2 / sides.clamp(min=1)
     biases = -1 - corners * scales
 

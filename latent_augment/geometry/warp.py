@@ -8,6 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from latent_augment.fast.arrays import Array, library
 from latent_augment.geometry.devices import put_rows, send
 
 Follow = Callable[..., Tensor]  # (values, warp) -> the moved values
@@ -47,10 +48,6 @@ class Warp:
             return self
         return replace(self, windows=send(self.windows, device), fields=send(self.fields, device))
 
-    def scaled_fields(self, scale: Tensor | float) -> Tensor:
-        """The fields times `scale`, and zero in absent slots whatever those hold."""
-        return torch.where(self.windows[..., 2, None, None, None] > 0, self.fields * scale, 0.0)
-
     def spread(self, rows: list[int], count: int) -> Self:
         """The warp of a batch of `count` pictures, in which ours are those in `rows`."""
         windows, fields = (put_rows(t.new_zeros(count, *t.shape[1:]), rows, t) for t in (self.windows, self.fields))
@@ -62,6 +59,12 @@ class Warp:
         selected = self.selected and tuple(row * frames + frame for row in self.selected for frame in range(frames))
         fields = self.fields[:, None].expand(-1, frames, -1, -1, -1, -1).flatten(0, 1)
         return replace(self, windows=self.windows.flatten(0, 1), fields=fields, selected=selected)
+
+
+def in_pixels(fields: Array, windows: Array) -> Array:
+    """A warp's fields times their windows' sides, and zero in absent slots whatever those hold."""
+    sides = windows[..., 2, None, None, None]
+    return library(fields).where(sides > 0, fields, 0) * sides
 
 
 class Redraw(Warp):

@@ -36,19 +36,17 @@ def find_objects(shape: torch.Size, look: Look, config: ModelConfig, device: tor
     if on_host(found) and all(_is_obvious(a, sides, sure) and b[0] <= further for a, b in found[:, :2].tolist()):
         return found[:, :1]
     xp, slots = library(found), CANDIDATES if on_host(found) else MAX_OBJECTS_ON_GPU
-    unclear = ~_is_obvious(found[:, 0].T, sides, sure)
-    rows, found = _worth_doing(unclear), _best_distinct(found)
-    closer = found[rows]
+    unclear = ~_is_obvious(found[:, 0].T, sides, sure)[:, None]
+    rows = _worth_doing(unclear[:, 0])
     if len(rows) and max(sides) > 1.5 * views[0] and config.smallest * views[0] < SIZES[0]:
-        view = config.search_views[max(sides) * SIZES[0] > config.search_views[0] * TINY]
-        closer = _best_distinct(xp.concatenate([closer, see(rows, whole[rows], view)], 1))
-    found = found[:, :slots]
-    closer = closer[:, :slots]
+        view, closer = config.search_views[max(sides) * SIZES[0] > config.search_views[0] * TINY], xp.zeros_like(found)
+        closer[rows] = see(rows, whole[rows], view)
+        found = xp.concatenate([found, closer * unclear[..., None]], 1)
+    found = _best_distinct(found)[:, :slots]
     for looks, settled in enumerate(SETTLED, 1):
-        doubted = (closer[..., 0] > HOPELESS * config.threshold) & (closer[..., 0] <= settled)
+        doubted = unclear & (found[..., 0] > HOPELESS * config.threshold) & (found[..., 0] <= settled)
         if not on_host(doubted) or doubted.any():
-            closer = _looked_at_again(see, views[0], rows, closer, doubted, looks)
-    found[rows] = xp.where(unclear[rows, None, None], closer, found[rows])
+            found = _looked_at_again(see, views[0], found, doubted, looks)
     accepted = xp.concatenate([found[:, :1, :1] > config.threshold, found[:, 1:, :1] > further], 1)
     return xp.where(accepted, found, 0)[:, : accepted.sum(1).max() if on_host(found) else slots]
 
@@ -91,7 +89,7 @@ def _whole_pictures(shape: torch.Size, device: torch.device) -> tuple[Array, Arr
     return as_array(torch.arange(count, device=device)), as_array(send(whole, device))
 
 
-def _looked_at_again(see: Callable, view: int, owners: Array, candidates: Array, doubted: Array, looks: int) -> Array:
+def _looked_at_again(see: Callable, view: int, candidates: Array, doubted: Array, looks: int) -> Array:
     """(B, K, 7) candidates, of which the (B, K) doubted ones are now as the locator sees them in half of a view.
 
     A score is the mean logit of all looks, which errs less than the last one alone.
@@ -99,9 +97,10 @@ def _looked_at_again(see: Callable, view: int, owners: Array, candidates: Array,
     xp, flat, doubted = library(candidates), candidates.reshape(-1, 7), doubted.reshape(-1, 1)
     own = flat[chosen := _worth_doing(doubted[:, 0])]
     centre, size = own[:, 1:3], own[:, 3:4]
-    seen = see(owners[chosen // candidates.shape[1]], xp.concatenate([centre - size, 2 * size], 1), view)
+    seen = see(chosen // candidates.shape[1], xp.concatenate([centre - size, 2 * size], 1), view)
     same = (abs(seen[..., 1:3] - centre[:, None]) < 0.35 * size[:, None]).all(2) & (seen[..., 3] > 0.6 * size)
-    seen = _ranked(xp.where(same[..., None], seen, 0))[:, 0]
+    seen = seen * same[..., None]
+    seen = take(seen, seen[..., :1].argmax(1))[:, 0]
     odds = (_odds(own[:, 0]) ** looks * _odds(seen[:, 0])) ** (1 / (looks + 1))
     seen[:, 0] = odds / (1 + odds)
     flat[chosen] = xp.where(doubted[chosen], seen, own)

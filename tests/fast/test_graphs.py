@@ -42,3 +42,23 @@ def test_the_runtime_starts_with_its_telemetry_off():
     )
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "onnxruntime 1\n"
+
+
+class Choosing(torch.nn.Module):
+    def forward(self, values, flags):
+        first, second = (flag.view(-1, 1, 1, 1) > 0 for flag in flags.unbind(1))
+        shared = values.sin()
+        values = (shared.exp() + 1).where(first, values)
+        return (values.tanh() * shared).where(second, values)
+
+
+@pytest.mark.parametrize("flags", [[0.0, 0], [0.0, 1], [1.0, 0], [1.0, 1]])
+def test_a_graph_computes_only_the_side_that_a_flag_chooses(flags):
+    import onnx
+
+    values, flags = torch.linspace(-1, 1, 8).view(1, 2, 2, 2), torch.tensor([flags])
+    content = graphs.trace(Choosing(), values, 1 - flags)
+    actual = graphs.Graph(content)(values.numpy(), flags.numpy())
+    torch.testing.assert_close(torch.from_numpy(actual), Choosing()(values, flags))
+    always = {node.op_type for node in onnx.load_from_string(content).graph.node}
+    assert "Sin" in always and not {"Exp", "Tanh"} & always

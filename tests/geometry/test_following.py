@@ -59,6 +59,15 @@ def test_points_are_solved_exactly_at_4000_px(knots):
     assert (warp_points(sources(targets, warp), warp) - targets).abs().max() < 0.05
 
 
+@pytest.mark.parametrize("knots", [2, 3, 5])
+@pytest.mark.parametrize("slots", [2, 3, 4])
+def test_points_follow_a_small_window_inside_large_ones(knots, slots):
+    nested = [[85, 85, 30], [-400, -400, 900], [60, 60, 80], [-300, -500, 1000]][:slots]
+    warp = random_warp([nested] * 60, seed=knots, knots=knots)
+    targets = torch.rand(60, 300, 2, generator=torch.Generator().manual_seed(0)).double() * 30 + 85
+    assert (warp_points(sources(targets, warp), warp) - targets).abs().max() < 0.05
+
+
 @given(windows, st.integers(1, 100), st.integers(1, 100))
 def test_pixels_come_from_their_mirrored_sources(backend, windows, height, width):
     warp, grid = random_warp([windows]), coordinates(height, width)
@@ -190,6 +199,14 @@ def test_a_box_holds_what_is_mirrored_into_its_mask(seed):
             assert (held.amin(0) > box[:2] - 0.6).all() and (held.amax(0) < box[2:] + 0.6).all()
 
 
+def test_a_box_reaches_the_border_once_the_motion_mirrors_it_there():
+    bump = torch.hann_window(32, periodic=False)
+    fields = torch.stack([-0.1 * bump * bump[:, None], torch.zeros(32, 32)])[None, None]  # 10 px at the border
+    warp = Warp(torch.tensor([[[-50.0, 0, 100]]]), fields, size=(100, 100))
+    near, far = (warp_boxes(torch.tensor([[[gap, 40.0, 30, 60]]]), warp)[0, 0, 0] for gap in (8, 11))
+    assert near == 0 and far > 11
+
+
 def test_a_box_at_the_border_does_not_grow_where_nothing_is_mirrored():
     warp, box = random_warp([[[20, 20, 80]]]), torch.tensor([[[0.0, 30, 60, 120]]])
     assert torch.equal(warp_boxes(box, replace(warp, size=(120, 112))), warp_boxes(box, warp))
@@ -209,7 +226,7 @@ def test_points_and_pixels_follow_a_crowd_of_windows():
 
 def test_the_work_for_boxes_grows_with_the_windows_that_each_touches(monkeypatch):
     solved, solve = [], points._solve
-    monkeypatch.setattr(points, "_solve", lambda *given: solved.append(given[1].shape[1]) or solve(*given))
+    monkeypatch.setattr(points, "_solve", lambda *given: solved.append(given[0].shape[2]) or solve(*given))
 
     def work(count):
         solved.clear()
