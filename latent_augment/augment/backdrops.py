@@ -29,7 +29,10 @@ class Backdrop(NamedTuple):
 
 def toned(levels: Array, bends: Array) -> Array:
     """Levels from 0 to 255, as shares. A parabola serves as a gamma curve, in a tenth of the time."""
-    return levels * (levels * (bends / 255**2) + (1 - bends) / 255)
+    shares = levels * (bends / 255**2)
+    shares += (1 - bends) / 255
+    shares *= levels
+    return shares
 
 
 class Backdrops:
@@ -52,8 +55,9 @@ class Backdrops:
         scale = min(picture.shape[1] / size[0], picture.shape[2] / size[1]) * SMALLEST_CROP**zoom
         height, width = (max(1, int(scale * wanted)) for wanted in size)
         top, left = int(down * (picture.shape[1] - height + 1)), int(across * (picture.shape[2] - width + 1))
-        crop = as_tensor(resized(as_array(picture)[None, :, top : top + height, left : left + width], size))[0]
-        return Backdrop(crop.flip(2) if flip < 0.5 else crop, [1.4 * gamma + 0.4 * tint - 0.9 for tint in tints])
+        crop = picture[None, :, top : top + height, left : left + width]
+        pixels = as_tensor(resized(as_array(crop.flip(3) if flip < 0.5 else crop), size)[0])
+        return Backdrop(pixels, [1.4 * gamma + 0.4 * tint - 0.9 for tint in tints])
 
 
 @functools.partial(constant, most=KEPT_PICTURES)

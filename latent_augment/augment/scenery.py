@@ -115,4 +115,7 @@ def make_mattes(model: Model | None, frames: Tensor, windows: Tensor, labels: La
     nothing_found = (as_array(windows)[..., 2] == 0).all(1)
     if not on_host(nothing_found) or nothing_found.any():
         matte.masked_fill_(as_tensor(nothing_found)[:, None, None], 1)
-    return as_tensor(integers(as_array(matte) * 255 + 0.5, "uint8"))
+    levels = as_array(matte)
+    levels *= 255
+    levels += 0.5
+    return as_tensor(integers(levels, "uint8"))

@@ -67,6 +67,15 @@ def _pixels(cv2: ModuleType, planes: np.ndarray) -> np.ndarray:
     return planes.transpose(1, 2, 0) if _is_interleaved(planes) else cv2.merge(list(planes))
 
 
+def _put_pixels(cv2: ModuleType, pixels: np.ndarray, planes: np.ndarray) -> None:
+    """Undo `_pixels`. Further channels are dropped."""
+    if _is_interleaved(planes) and pixels.shape[2:] == planes.shape[:1]:
+        planes[...] = pixels.transpose(2, 0, 1)
+    else:
+        for plane, values in zip(planes, cv2.split(pixels), strict=False):
+            plane[...] = values
+
+
 def can_blend(pictures: Tensor) -> bool:
     return pictures.is_cpu and pictures.dtype == torch.uint8 and load_opencv() is not None
 
@@ -74,13 +83,14 @@ def can_blend(pictures: Tensor) -> bool:
 def blend(clip: np.ndarray, other: np.ndarray, tones: np.ndarray, kept: np.ndarray) -> None:
     """Mix 1 or C planes, in (C, 256) tones, into a (T, C, H, W) clip, but for (T, H, W) 255ths. All are uint8."""
     cv2: Any = load_opencv()
-    other = other.repeat(len(tones), 0) if len(other) < len(tones) else other
-    new = cv2.LUT(_pixels(cv2, other), tones.T[None].copy())
-    for frame, share in zip(clip, kept, strict=True):
-        weights = cv2.merge([share] * len(frame))  # `blendLinear` takes two or three times as long
-        mixed = cv2.multiply(_pixels(cv2, frame), weights, scale=1 / 255)
-        cv2.add(mixed, cv2.multiply(new, ~weights, scale=1 / 255), mixed)
-        frame[...] = np.atleast_3d(mixed).transpose(2, 0, 1)
+    table, band_rows = tones.T[None].copy(), max(1, _BAND_PIXELS // clip.shape[3])
+    for top in range(0, clip.shape[2], band_rows):
+        rows = slice(top, top + band_rows)
+        new = cv2.LUT(_pixels(cv2, np.broadcast_to(other[:, rows], clip[0, :, rows].shape)), table)
+        for frame, share in zip(clip[:, :, rows], kept[:, rows], strict=True):
+            weights = cv2.merge([share] * len(frame))  # `blendLinear` takes two or three times as long
+            mixed = cv2.multiply(_pixels(cv2, frame), weights, scale=1 / 255)
+            _put_pixels(cv2, cv2.add(mixed, cv2.multiply(new, ~weights, scale=1 / 255), mixed), frame)
 
 
 def can_resample(dtype: torch.dtype, height: int, width: int, side: int, *, nearest: bool) -> bool:
@@ -167,5 +177,4 @@ def _remap_colour(cv2: ModuleType, source: np.ndarray, target: np.ndarray, posit
         if packed:
             cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB, dst=band.transpose(1, 2, 0))
         else:
-            for target_plane, moved_plane in zip(band, cv2.split(moved), strict=False):
-                target_plane[...] = moved_plane
+            _put_pixels(cv2, moved, band)
