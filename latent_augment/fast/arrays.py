@@ -57,6 +57,11 @@ def take(values: Array, index: Array) -> Array:
     return values.gather(1, index.view(*index.shape, *[1] * len(others)).expand(*index.shape, *others))
 
 
+def plus_product(base: Array, a: Array, b: Array) -> Array:
+    """``base + a * b``, in one launch on a GPU."""
+    return base + a * b if on_host(base) else torch.addcmul(base, a, b)
+
+
 def cross_product(a: Array, b: Array) -> Array:
     """Of (..., 3, N) vectors. NumPy's own takes several times as long on so few."""
     if not on_host(a):

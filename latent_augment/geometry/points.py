@@ -7,7 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from latent_augment.fast.arrays import Array, as_array, as_tensor, cross_product, library, numbers, on_host, quiet
+from latent_augment.fast.arrays import (
+    Array,
+    as_array,
+    as_tensor,
+    cross_product,
+    library,
+    numbers,
+    on_host,
+    plus_product,
+    quiet,
+)
 from latent_augment.geometry.coordinates import can_move, is_missing, updated
 from latent_augment.geometry.devices import constant
 from latent_augment.geometry.warp import Warp, follower, in_pixels
@@ -115,15 +125,15 @@ def _solve(points: Array, fields: Array, middles: Array, halves: Array) -> Array
     fields, offsets, reach = fields.reshape(-1, *fields.shape[2:]), probes * halves[..., None], _PROBE * halves
     least, shifts = 1e-3 * reach**2, 0 * offsets[..., 2:, :]
     for longest, share in _ROUNDS[:1] * 2 * (slots - 1) + _ROUNDS:
-        places = starts + (shifts.cumsum(1) if slots > 1 else shifts) * scales
+        places = plus_product(starts, shifts.cumsum(1) if slots > 1 else shifts, scales)
         errors = _sample(fields, places.reshape(-1, *places.shape[2:])).reshape(places.shape) + offsets
         # The weights that make the three probes' errors cancel, before they are scaled to sum to 1.
         weights = cross_product(errors[:, :, 0], errors[:, :, 1])
         step = weights[:, :, :2] / weights.sum(2)[:, :, None].clip(least)
-        step = step.clip(-longest / _PROBE, longest / _PROBE) * (reach if share == 1 else reach * share)
-        offsets = offsets + step[:, :, :, None]
+        step = (step if share == 1 else step * share).clip(-share * longest / _PROBE, share * longest / _PROBE)
+        offsets = plus_product(offsets, step[:, :, :, None], reach[..., None])
         shifts = offsets[..., 2:, :]
-        if on_host(step) and abs(step).max() < _TOLERANCE * share:
+        if on_host(step) and abs(step * reach).max() < _TOLERANCE * share:
             break
     return shifts[:, :, :, 0].sum(1)
 
