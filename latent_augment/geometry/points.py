@@ -29,6 +29,7 @@ _ROUNDS = [(0.35 * 0.75**number, 0.5 if number in (4, 7) else 1.0) for number in
 _PROBE = 2e-4  # The distance over which slopes are measured.
 _TOLERANCE = 0.015  # A CPU stops at steps of so few pixels, usually after 3 rounds.
 _FAR = 1e9  # pixels: beyond any window, and so the place for NaN
+_AT_ONCE = 2**22  # points times slots, which keeps each temporary to 100 MB
 _DENSE_SLOTS = 4  # With more, a CPU looks up the points that each window holds.
 
 # (B, 2, N) points, and the slots' fields, (B, K, 2, 1) middles and (B, K, 1, 1) half sides -> (B, 2, N) shifts
@@ -81,10 +82,15 @@ def point_sources(points: Array, slots: Slots) -> Array:
 def _through_slots(points: Array, slots: Slots, shift: _Shift) -> Array:
     xp, halves = library(points), slots.sides[..., None].clip(1) / 2
     # The points' axis goes last, where a CPU vectorises.
-    parts = xp.where(abs(points) < _FAR, points, _FAR).mT, slots.fields, slots.corners[..., None] + halves, halves
+    points, parts = (
+        xp.where(abs(points) < _FAR, points, _FAR).mT,
+        (slots.fields, slots.corners[..., None] + halves, halves),
+    )
     if on_host(points) and halves.shape[1] > _DENSE_SLOTS:
-        return xp.stack([_through_crowd(*picture, shift) for picture in zip(*parts, strict=True)])
-    return shift(*parts).mT
+        return xp.stack([_through_crowd(*picture, shift) for picture in zip(points, *parts, strict=True)])
+    most = max(1, _AT_ONCE // (len(halves) * halves.shape[1]))
+    runs = [shift(points[..., first : first + most], *parts) for first in range(0, points.shape[2], most)]
+    return (runs[0] if len(runs) == 1 else xp.concatenate(runs, 2)).mT
 
 
 def _through_crowd(points: Array, fields: Array, middles: Array, halves: Array, shift: _Shift) -> Array:

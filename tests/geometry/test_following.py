@@ -68,6 +68,15 @@ def test_points_follow_a_small_window_inside_large_ones(knots, slots):
     assert (warp_points(sources(targets, warp), warp) - targets).abs().max() < 0.05
 
 
+def test_many_points_are_solved_in_runs_of_a_bounded_size(monkeypatch):
+    warp, sizes, solve = random_warp([[[0, 0, 90], [20, 30, 60]]] * 3), [], points._solve
+    targets = torch.rand(3, 25, 2, generator=torch.Generator().manual_seed(0)).double() * 90
+    monkeypatch.setattr(points, "_AT_ONCE", 60)
+    monkeypatch.setattr(points, "_solve", lambda *given: sizes.append(given[0].shape[2]) or solve(*given))
+    assert (warp_points(sources(targets, warp), warp) - targets).abs().max() < 0.05
+    assert sizes == [10, 10, 5]
+
+
 @given(windows, st.integers(1, 100), st.integers(1, 100))
 def test_pixels_come_from_their_mirrored_sources(backend, windows, height, width):
     warp, grid = random_warp([windows]), coordinates(height, width)
