@@ -51,19 +51,19 @@ def turned(values: Tensor, rotations: Tensor) -> Tensor:
     """(N, C, S, S) values, each read at its own place times an (N, 2, 2) rotation of less than half a turn."""
     size = int(values.shape[-1])  # A trace takes an int for a constant.
 
-    def read() -> Tensor:
+    def read(values: Tensor) -> Tensor:
         grid = cell_centres(size, values.device).permute(1, 2, 0).reshape(-1, 2) @ rotations.transpose(1, 2)
         return F.grid_sample(values, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False)
 
     return _where_needed(lambda: rotations[:, 1, 0] != 0, read, values)
 
 
-def _where_needed(needed: Callable[[], Tensor], change: Callable[[], Tensor], values: Tensor) -> Tensor:
-    """`change()`, which seldom differs from the (N, C, H, W) values. A CPU can ask first without a stall."""
+def _where_needed(needed: Callable[[], Tensor], change: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    """`change(values)`, which leaves most (N, C, H, W) values alone. A CPU can ask first without a stall."""
     if not values.is_cpu:
-        return change()
+        return change(values)
     rows = needed().view(-1, 1, 1, 1)
-    return change().where(rows, values) if torch.jit.is_tracing() or rows.any() else values
+    return change(values).where(rows, values) if torch.jit.is_tracing() or rows.any() else values
 
 
 def finished(forward: Tensor, outline: Tensor) -> Tensor:
@@ -112,7 +112,7 @@ def without_folds(field: Tensor) -> Tensor:
 
     It is smoothed where it stretches the picture too far. Only if that is not enough is all of it scaled down.
     """
-    return _where_needed(lambda: shortening(field).flatten(1).amax(1) > GENTLE_STRETCH, lambda: _relaxed(field), field)
+    return _where_needed(lambda: shortening(field).flatten(1).amax(1) > GENTLE_STRETCH, _relaxed, field)
 
 
 def _relaxed(field: Tensor) -> Tensor:

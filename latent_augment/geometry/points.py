@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from latent_augment.fast.arrays import (
@@ -20,9 +19,10 @@ from latent_augment.fast.arrays import (
 )
 from latent_augment.geometry.coordinates import can_move, is_missing, updated
 from latent_augment.geometry.devices import constant
+from latent_augment.geometry.fields import sample
 from latent_augment.geometry.warp import Warp, follower, in_pixels
 
-# Lengths count as in grid_sample, where a window is 2 across.
+# Steps and probes count as in grid_sample, where a window is 2 across.
 # Newton's method can run away or go in circles over the kinks between cells. So each round has a longest step, and
 # some take half of theirs. Unlike a line search, that needs no decisions, which on a GPU would double the cost.
 _ROUNDS = [(0.35 * 0.75**number, 0.5 if number in (4, 7) else 1.0) for number in range(12)]
@@ -82,10 +82,8 @@ def point_sources(points: Array, slots: Slots) -> Array:
 def _through_slots(points: Array, slots: Slots, shift: _Shift) -> Array:
     xp, halves = library(points), slots.sides[..., None].clip(1) / 2
     # The points' axis goes last, where a CPU vectorises.
-    points, parts = (
-        xp.where(abs(points) < _FAR, points, _FAR).mT,
-        (slots.fields, slots.corners[..., None] + halves, halves),
-    )
+    points = xp.where(abs(points) < _FAR, points, _FAR).mT
+    parts = slots.fields, slots.corners[..., None] + halves, halves
     if on_host(points) and halves.shape[1] > _DENSE_SLOTS:
         return xp.stack([_through_crowd(*picture, shift) for picture in zip(points, *parts, strict=True)])
     most = max(1, _AT_ONCE // (len(halves) * halves.shape[1]))
@@ -110,7 +108,7 @@ def _through_crowd(points: Array, fields: Array, middles: Array, halves: Array, 
 
 def _sample(fields: Array, places: Array) -> Array:
     """(B, 2, G, G) fields at (B, 2, M, N) places from -1 to 1."""
-    return as_array(F.grid_sample(as_tensor(fields), as_tensor(places.swapaxes(1, 2).mT), align_corners=False))
+    return as_array(sample(as_tensor(fields), as_tensor(places), "zeros"))
 
 
 def _read(points: Array, fields: Array, middles: Array, halves: Array) -> Array:
